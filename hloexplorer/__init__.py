@@ -1,0 +1,57 @@
+"""See XLA's compiler passes at work, one rewrite at a time.
+
+The names in `__all__`, the magics and the command are public. Everything else may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hloexplorer.errors import HloError
+    from hloexplorer.ir.module import Module
+    from hloexplorer.ir.parser import parse
+    from hloexplorer.loading.files import load
+    from hloexplorer.loading.jax_functions import from_jax
+    from hloexplorer.notebook.explorer import explore
+    from hloexplorer.passes.registry import run_passes
+    from hloexplorer.rewrite.trace import Trace
+    from hloexplorer.run.compare import compare
+    from hloexplorer.run.comparison import Comparison
+
+__all__ = [
+    "Comparison",
+    "HloError",
+    "Module",
+    "Trace",
+    "compare",
+    "explore",
+    "from_jax",
+    "load",
+    "parse",
+    "run_passes",
+]
+
+# Each is imported on first use, so that parsing never waits for JAX or the notebook stack.
+_HOMES = {
+    "Comparison": "run.comparison",
+    "HloError": "errors",
+    "Module": "ir.module",
+    "Trace": "rewrite.trace",
+    "compare": "run.compare",
+    "explore": "notebook.explorer",
+    "from_jax": "loading.jax_functions",
+    "load": "loading.files",
+    "load_ipython_extension": "notebook.extension",
+    "parse": "ir.parser",
+    "run_passes": "passes.registry",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hloexplorer' has no attribute '{name}'")
+    return getattr(import_module(f"hloexplorer.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""HLO as immutable values: shapes, literals, instructions and modules; parse, print, verify."""

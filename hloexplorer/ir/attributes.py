@@ -1,0 +1,66 @@
+"""Reading and writing the values of attributes, which instructions keep as text."""
+
+import codecs
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+STRING = r'"(?:[^"\\]|\\.)*+"'
+
+_FIELD = re.compile(rf"(\w+)\s*=\s*({STRING}|\{{[^{{}}]*\}}|[^\s,{{}}]+)")
+_INNER_LIST = re.compile(r"\{([^{}]*)\}")
+_NAME = re.compile(r"[A-Za-z_][\w.\-]*")
+
+
+@lru_cache(maxsize=4096)
+def ints(text: str) -> tuple[int, ...]:
+    """`{0,2}` as (0, 2)."""
+    return tuple(int(item) for item in text.strip("{} ").split(",") if item.strip())
+
+
+def ints_text(values: Iterable[int]) -> str:
+    return f"{{{','.join(map(str, values))}}}"
+
+
+def int_lists(text: str) -> list[tuple[int, ...]]:
+    """`{{0,1},{2,3}}` as [(0, 1), (2, 3)]."""
+    return [ints(inner) for inner in _INNER_LIST.findall(text[1:-1])]
+
+
+def int_lists_text(lists: Iterable[Iterable[int]]) -> str:
+    return f"{{{','.join(map(ints_text, lists))}}}"
+
+
+def names(text: str) -> tuple[str, ...]:
+    """`%a` or `{%a, %b}` as the bare names."""
+    return tuple(_NAME.findall(text))
+
+
+def names_text(values: Iterable[str]) -> str:
+    return f"{{{', '.join(f'%{name}' for name in values)}}}"
+
+
+def fields(text: str) -> dict[str, str]:
+    """`{size=3x3 stride=2x2}` as a dictionary, with strings unquoted."""
+    return {key: unquote(value) for key, value in _FIELD.findall(text)}
+
+
+def unquote(text: str) -> str:
+    """The content of a C-escaped string; any other text unchanged."""
+    if not text.startswith('"'):
+        return text
+    if "\\" not in text:
+        return text[1:-1]
+    byte_values = codecs.decode(text[1:-1].encode(), "unicode_escape", "replace")
+    return byte_values.encode("latin-1", "replace").decode(errors="replace")
+
+
+def per_dimension(text: str) -> list[tuple[int, ...]]:
+    """`1_2x0_0`, as in paddings and windows, as [(1, 2), (0, 0)]."""
+    return [tuple(map(int, part.split("_"))) for part in text.split("x")]
+
+
+def slice_bounds(text: str) -> list[slice]:
+    """`{[0:4], [2:8:2]}` as slices, each with a step."""
+    bounds = [[*map(int, part.split(":")), 1] for part in re.findall(r"\[([^\[\]]*)\]", text)]
+    return [slice(bound[0], bound[1], bound[2]) for bound in bounds]

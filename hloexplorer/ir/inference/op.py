@@ -1,0 +1,91 @@
+"""What a shape rule is given, and the checks that the rules share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from hloexplorer.errors import HloError
+from hloexplorer.ir.module import Computation, Instruction
+from hloexplorer.ir.shape import Shape
+
+
+class ShapeError(HloError):
+    """Operands or attributes that do not suit their op."""
+
+
+def need(condition: object, reason: str) -> None:
+    if not condition:
+        raise ShapeError(reason)
+
+
+def listed(shapes: Sequence[Shape]) -> str:
+    return ", ".join(shape.text(layout=False) for shape in shapes) or "nothing"
+
+
+@dataclass(frozen=True)
+class Op:
+    instruction: Instruction
+    operands: Sequence[Shape]
+    computations: Mapping[str, Computation]
+    has_shape: bool
+
+    @property
+    def opcode(self) -> str:
+        return self.instruction.opcode
+
+    @property
+    def declared(self) -> Shape:
+        need(self.has_shape, f"a {self.opcode} needs its shape written out")
+        return self.instruction.shape
+
+    @property
+    def declared_array(self) -> Shape:
+        need(self.declared.is_array, f"a {self.opcode} gives an array, not {self.declared}")
+        return self.declared
+
+    def exactly(self, count: int) -> Sequence[Shape]:
+        found = len(self.operands)
+        need(found == count, f"{self.opcode} takes {count} operand(s), not {found}")
+        return self.operands
+
+    def arrays(self, count: int | None = None) -> Sequence[Shape]:
+        """The operands, which must be arrays: so many of them, or else at least one."""
+        operands = self.exactly(max(1, len(self.operands)) if count is None else count)
+        if not all(shape.is_array for shape in operands):
+            raise ShapeError(f"{self.opcode} takes arrays, not {listed(operands)}")
+        return operands
+
+    def attribute(self, name: str) -> str:
+        need(name in self.instruction.attributes, f"{self.opcode} needs the attribute '{name}'")
+        return self.instruction.attributes[name]
+
+    def axes(self, name: str, rank: int, *, optional: bool = False) -> tuple[int, ...]:
+        """A list attribute that names distinct axes of a shape of this rank."""
+        if not optional:
+            self.attribute(name)
+        axes = self.instruction.ints(name)
+        if len(set(axes)) != len(axes) or not all(0 <= axis < rank for axis in axes):
+            raise ShapeError(f"{name}={self.attribute(name)} must be distinct axes below {rank}")
+        return axes
+
+    def callee(self, attribute: str) -> Computation:
+        self.attribute(attribute)
+        return self.computations[self.instruction.names(attribute)[0]]
+
+    def result_of(self, callee: Computation, arguments: Sequence[Shape]) -> Shape:
+        takes = [parameter.shape for parameter in callee.parameters]
+        if len(takes) != len(arguments) or not all(map(Shape.compatible, takes, arguments)):
+            given = listed(arguments)
+            raise ShapeError(f"'{callee.name}' takes {listed(takes)}, but is given {given}")
+        return callee.root.shape
+
+
+Inference = Callable[[Op], Shape]
+INFERENCES: dict[str, Inference] = {}
+
+
+def infers(*opcodes: str) -> Callable[[Inference], Inference]:
+    def register(inference: Inference) -> Inference:
+        INFERENCES.update(dict.fromkeys(opcodes, inference))
+        return inference
+
+    return register

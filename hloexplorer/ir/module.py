@@ -1,0 +1,128 @@
+"""Instructions, computations and modules. None of them changes once it is made."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from hloexplorer.ir import attributes, printer
+from hloexplorer.ir.dtypes import Array
+from hloexplorer.ir.opcodes import CALLEE_ATTRIBUTES
+from hloexplorer.ir.shape import Shape
+
+CONTROL_PREDECESSORS = "control-predecessors"
+
+
+class Instruction(NamedTuple):
+    name: str
+    opcode: str
+    shape: Shape
+    operands: tuple[str, ...] = ()
+    attributes: Mapping[str, str] = {}
+    """Each value is the text that was read, so that what we do not know survives."""
+    payload: str = ""
+    """What stands between the parentheses of a parameter or a constant."""
+    position: int = 0
+    """Orders the instruction among its neighbours: the offset in the text that it came from."""
+
+    def ints(self, attribute: str) -> tuple[int, ...]:
+        """A list attribute such as `dimensions`; empty if it is absent."""
+        return attributes.ints(self.attributes.get(attribute, ""))
+
+    def names(self, attribute: str) -> tuple[str, ...]:
+        return attributes.names(self.attributes.get(attribute, ""))
+
+    @property
+    def control_predecessors(self) -> tuple[str, ...]:
+        return self.names(CONTROL_PREDECESSORS) if CONTROL_PREDECESSORS in self.attributes else ()
+
+    @property
+    def callees(self) -> tuple[str, ...]:
+        """The names of the computations that this instruction calls."""
+        if CALLEE_ATTRIBUTES.isdisjoint(self.attributes):
+            return ()
+        keys = (key for key in self.attributes if key in CALLEE_ATTRIBUTES)
+        return tuple(name for key in keys for name in self.names(key))
+
+    @property
+    def branches(self) -> tuple[str, ...]:
+        """A conditional's computations, in the order of its operands."""
+        named = self.names("true_computation") + self.names("false_computation")
+        return named or self.names("branch_computations")
+
+    @property
+    def custom_call_target(self) -> str:
+        return attributes.unquote(self.attributes.get("custom_call_target", ""))
+
+    def with_attributes(self, changes: Mapping[str, str | None]) -> "Instruction":
+        """A copy with these attributes set, and those given as None dropped."""
+        merged = {**self.attributes, **changes}
+        kept = {key: value for key, value in merged.items() if value is not None}
+        return self._replace(attributes=kept)
+
+    def __str__(self) -> str:
+        return printer.instruction_text(self)
+
+
+@dataclass(frozen=True, eq=False)
+class Computation:
+    name: str
+    instructions: Mapping[str, Instruction]
+    """By name, each after its operands. In a scheduled module this order is the schedule."""
+    root_name: str
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    position: int = 0
+
+    @property
+    def root(self) -> Instruction:
+        return self.instructions[self.root_name]
+
+    @cached_property
+    def parameters(self) -> tuple[Instruction, ...]:
+        found = (each for each in self.instructions.values() if each.opcode == "parameter")
+        return tuple(sorted(found, key=lambda parameter: int(parameter.payload)))
+
+    def __str__(self) -> str:
+        return printer.computation_text(self)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Module:
+    """An HLO module. `str(module)` is text that XLA reads; modules are equal if their texts are."""
+
+    name: str
+    computations: Mapping[str, Computation]
+    """By name, each after the computations that it calls."""
+    entry_name: str
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    tables: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
+    """The file names, locations and stack frames that newer dumps list under the header."""
+    example_inputs: tuple[Array | None, ...] = ()
+    """The values that a JAX function was traced with, by parameter number."""
+
+    @property
+    def entry(self) -> Computation:
+        return self.computations[self.entry_name]
+
+    @property
+    def instruction_count(self) -> int:
+        return sum(len(each.instructions) for each in self.computations.values())
+
+    def all_instructions(self) -> list[Instruction]:
+        return [i for each in self.computations.values() for i in each.instructions.values()]
+
+    @cached_property
+    def _text(self) -> str:
+        return printer.module_text(self)
+
+    def __str__(self) -> str:
+        return self._text
+
+    def __repr__(self) -> str:
+        return f"<Module {self.name}: {self.instruction_count:,} instructions>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Module) and self._text == other._text
+
+    def __hash__(self) -> int:
+        return hash(self._text)

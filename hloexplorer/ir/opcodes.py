@@ -1,0 +1,39 @@
+"""Facts about opcodes. An opcode that is not named here is still parsed, drawn and printed."""
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+UNARY_ELEMENTWISE = _words("""
+    abs acos acosh asin asinh atanh bitcast-convert cbrt ceil convert copy cosh cosine
+    count-leading-zeros erf exponential exponential-minus-one floor imag is-finite log log-plus-one
+    logistic negate not popcnt real reduce-precision round-nearest-afz round-nearest-even rsqrt
+    sign sine sinh sqrt tan tanh
+""")
+BINARY_ELEMENTWISE = _words("""
+    add and atan2 compare complex divide maximum minimum multiply or power remainder shift-left
+    shift-right-arithmetic shift-right-logical stochastic-convert subtract xor
+""")
+ELEMENTWISE = UNARY_ELEMENTWISE | BINARY_ELEMENTWISE | {"select", "clamp"}
+COMMUTATIVE = _words("add and maximum minimum multiply or xor")
+
+COLLECTIVES = _words("""
+    all-gather all-reduce all-to-all collective-broadcast collective-permute reduce-scatter
+""")
+DEVICE_IDS = _words("replica-id partition-id")
+POINT_TO_POINT = _words("send send-done recv recv-done")
+ALWAYS_SIDE_EFFECTING = POINT_TO_POINT | _words("""
+    all-gather-done all-gather-start all-reduce-done all-reduce-start collective-broadcast
+    collective-permute-done collective-permute-start infeed outfeed rng rng-get-and-update-state
+""")
+
+CALLEE_ATTRIBUTES = _words("""
+    body branch_computations called_computations calls condition false_computation scatter select
+    to_apply true_computation
+""")
+
+
+def synchronous(opcode: str) -> str:
+    """`all-reduce` for `all-reduce-start` and `all-reduce-done`."""
+    return opcode.removesuffix("-start").removesuffix("-update").removesuffix("-done")

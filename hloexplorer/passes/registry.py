@@ -1,0 +1,62 @@
+"""The passes by name, and the pipelines that users build from them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hloexplorer import progress
+from hloexplorer.errors import HloError, suggestion
+from hloexplorer.ir.module import Module
+from hloexplorer.passes.call_inliner import CALL_INLINER
+from hloexplorer.passes.dead_code import DCE
+from hloexplorer.passes.reshape_mover import RESHAPE_MOVER
+from hloexplorer.passes.select_folder import SELECT_FOLDER
+from hloexplorer.passes.simplifier import ALGSIMP, GPU_SIMPLIFIER
+from hloexplorer.passes.softmax import SOFTMAX_REWRITER
+from hloexplorer.rewrite.driver import run_pipeline
+from hloexplorer.rewrite.pipeline import Pass, Pipeline, Stage
+from hloexplorer.rewrite.trace import Trace
+
+DEFAULT_STAGES = (
+    Stage((CALL_INLINER,)),
+    Stage((GPU_SIMPLIFIER, RESHAPE_MOVER, DCE), fixed_point=True),
+    Stage((SELECT_FOLDER, SOFTMAX_REWRITER, DCE)),
+)
+PASSES = {each.name: each for each in (*Pipeline(DEFAULT_STAGES).passes, ALGSIMP)}
+
+
+def pass_named(name: str) -> Pass:
+    if name not in PASSES:
+        hint = suggestion(str(name), PASSES)
+        raise HloError(f"There is no pass {name!r}.{hint} The passes are: {', '.join(PASSES)}.")
+    return PASSES[name]
+
+
+def build_pipeline(
+    passes: Sequence[str] | None, fixed_point: bool, options: Mapping[str, Any]
+) -> Pipeline:
+    if passes is None and not fixed_point:
+        return Pipeline(DEFAULT_STAGES, options)
+    if passes is None:
+        chosen = Pipeline(DEFAULT_STAGES).passes
+    else:
+        chosen = [pass_named(name) for name in ([passes] if isinstance(passes, str) else passes)]
+    return Pipeline((Stage(tuple(chosen), fixed_point),), options)
+
+
+def run_passes(
+    module: Module,
+    passes: Sequence[str] | None = None,
+    *,
+    fixed_point: bool = False,
+    **options: Any,
+) -> Trace:
+    """Runs the named passes once each, or the default pipeline, and records every rewrite.
+
+    With `fixed_point=True` the list repeats until nothing changes. Other keywords are the
+    passes' options, under XLA's names.
+    """
+    if not isinstance(module, Module):
+        kind = type(module).__name__
+        raise HloError(f"run_passes takes a Module, not {kind}. Use parse, load or from_jax first.")
+    with progress.new_progress() as reporter:
+        return run_pipeline(module, build_pipeline(passes, fixed_point, options), reporter)

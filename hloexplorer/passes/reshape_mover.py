@@ -1,0 +1,111 @@
+"""reshape-mover: sinks reshapes and transposes below elementwise ops, where they can cancel."""
+
+from hloexplorer.ir.opcodes import ELEMENTWISE
+from hloexplorer.ir.reshapes import unmodified_axes
+from hloexplorer.ir.shape import array_shape
+from hloexplorer.rewrite.driver import Driver
+from hloexplorer.rewrite.graph import LiveComputation, Node, by_position
+from hloexplorer.rewrite.patterns import op
+from hloexplorer.rewrite.pipeline import Pass
+from hloexplorer.rewrite.rule import rule
+from hloexplorer.rewrite.site import Site
+
+_REARRANGES = ("reshape", "transpose")
+
+
+@rule(
+    "f(reshape(A), reshape(B)) => reshape(f(A, B))",
+    op(ELEMENTWISE).named("elementwise"),
+    exact=True,
+)
+def sink_rearrangement(at: Site, elementwise: Node) -> Node:
+    """An elementwise op does not care how its elements are arranged, so a reshape or transpose
+    can come after it instead, where it may meet its inverse. The simplifier then folds the
+    reshapes that this leaves on the operands."""
+    moved = _rearrangement_to_sink(elementwise)
+    if moved is None:
+        raise at.refusal("its operands are rearranged alike, or are free to rearrange")
+    at.role("sinks", moved)
+    inner_shape = moved.operands[0].shape
+    if moved.opcode == "reshape":
+        operands = [at.reshape(each, inner_shape) for each in elementwise.operands]
+    else:
+        undo = [moved.dimensions.index(axis) for axis in range(inner_shape.rank)]
+        operands = [
+            at.op(
+                "transpose", each, shape=array_shape(each.dtype, inner_shape.dims), dimensions=undo
+            )
+            for each in elementwise.operands
+        ]
+    inner = at.clone(elementwise, operands, inner_shape.with_dtype(elementwise.dtype))
+    for node in (inner, *operands):
+        at.edit.set_attributes(node, {"sharding": None})
+    if moved.opcode == "reshape":
+        return at.reshape(inner, elementwise.shape)
+    return at.op("transpose", inner, shape=elementwise.shape, dimensions=moved.dimensions)
+
+
+def _rearrangement_to_sink(node: Node) -> Node | None:
+    if node.opcode not in ELEMENTWISE:
+        return None
+    if any(operand.shape.dims != node.shape.dims for operand in node.operands):
+        return None
+    rearranged = [operand for operand in node.operands if operand.opcode in _REARRANGES]
+    moved = next((each for each in rearranged if not _is_free(each.operands[0], each)), None)
+    fits = moved is not None and all(
+        _are_alike(operand, moved) if operand in rearranged else _is_free(operand, moved)
+        for operand in node.operands
+    )
+    return moved if fits else None
+
+
+def _are_alike(a: Node, b: Node) -> bool:
+    same_source = a.operands[0].shape.dims == b.operands[0].shape.dims
+    return a.opcode == b.opcode and a.dimensions == b.dimensions and same_source
+
+
+def _is_free(node: Node, rearrangement: Node) -> bool:
+    """Whether rearranging this value would cost nothing once it is simplified."""
+    source, axes = rearrangement.operands[0].shape, rearrangement.dimensions
+    is_reshape = rearrangement.opcode == "reshape"
+    if source.same(rearrangement.shape) if is_reshape else list(axes) == sorted(axes):
+        return True
+    if node.opcode == "constant" or (node.opcode == "rng" and len(node.users) == 1):
+        return True
+    if node.opcode != "broadcast" or list(node.dimensions) != sorted(node.dimensions):
+        return False
+    if not is_reshape:
+        placed = [axes[axis] for axis in node.dimensions]
+        return placed == sorted(placed)
+    untouched = unmodified_axes(rearrangement.shape.dims, source.dims)
+    is_a_vector = sum(size != 1 for size in node.operands[0].shape.dims) <= 1
+    return is_a_vector or all(axis in untouched for axis in node.dimensions)
+
+
+def _movable(computation: LiveComputation) -> set[Node]:
+    """A rearrangement sinks only if it can pass all its users; else it would be done twice."""
+    rearrangements = [node for node in computation.nodes.values() if node.opcode in _REARRANGES]
+    users = {user for node in rearrangements for user in node.users}
+    movable = {user for user in users if _rearrangement_to_sink(user)}
+    stuck, blocked = list(users - movable), set()
+    while stuck:
+        for operand in stuck.pop().operands:
+            if operand.opcode in _REARRANGES and operand not in blocked:
+                blocked.add(operand)
+                stuck += movable.intersection(operand.users)
+                movable.difference_update(operand.users)
+    return movable
+
+
+def _run(driver: Driver) -> None:
+    for computation in driver.computations():
+        for node in sorted(_movable(computation), key=by_position):
+            driver.try_rule(sink_rearrangement, node)
+
+
+RESHAPE_MOVER = Pass(
+    "reshape-mover",
+    "Sinks reshapes and transposes below elementwise ops.",
+    (sink_rearrangement,),
+    run=_run,
+)

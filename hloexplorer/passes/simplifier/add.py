@@ -1,0 +1,98 @@
+"""Rules for add."""
+
+import math
+
+from hloexplorer.ir import dtypes
+from hloexplorer.rewrite.graph import Node
+from hloexplorer.rewrite.patterns import (
+    ZERO,
+    A,
+    B,
+    C,
+    any_order,
+    broadcast,
+    constant,
+    is_all,
+    non_constant,
+    op,
+    splat,
+)
+from hloexplorer.rewrite.rule import rule
+from hloexplorer.rewrite.site import Site
+
+_X = non_constant("a")
+
+
+@rule("A + 0 => A", (A + ZERO) | (ZERO + A), exact=False)
+def add_zero(at: Site, a: Node) -> Node:
+    """Adding zero changes nothing, except that -0.0 + 0.0 was +0.0."""
+    return at.if_compatible(a)
+
+
+@rule("C + A => A + C", constant("c") + _X, exact=True)
+def add_constant_to_the_right(at: Site, a: Node, c: Node) -> Node:
+    """With constants always on the right, the other rules have fewer cases to look for."""
+    return at.like_root("add", a, c)
+
+
+@rule(
+    "(A + C1) + C2 => A + (C1 + C2)",
+    ((_X + constant("c1")) + constant("c2")) | ((_X + splat("c1")) + splat("c2")),
+    exact=False,
+)
+def add_constants_first(at: Site, a: Node, c1: Node, c2: Node) -> Node:
+    """The constants can be summed at compile time, which leaves one add to run. The sum is
+    rounded in another order."""
+    return at.like_root("add", a, at.splat(at.op("add", c1, c2), at.root.shape))
+
+
+@rule(
+    "(C1 - A) + C2 => (C1 + C2) - A",
+    ((constant("c1") - _X) + constant("c2")) | ((splat("c1") - _X) + splat("c2")),
+    exact=False,
+)
+def add_constants_before_subtract(at: Site, a: Node, c1: Node, c2: Node) -> Node:
+    """The constants can be summed at compile time, which leaves only the subtract to run. The
+    result is rounded in another order."""
+    return at.like_root("subtract", at.splat(at.op("add", c1, c2), at.root.shape), a)
+
+
+_ONE_ZERO = constant("zero").where(lambda c: c.shape.size == 1 and is_all(c, 0), "a single zero")
+
+
+@rule(
+    "A + update(0, B, i) => update(A, slice(A, i) + B, i)",
+    any_order(A + op("dynamic-update-slice", broadcast(_ONE_ZERO), B).named("update")),
+    exact=False,
+)
+def add_only_the_updated_slice(at: Site, a: Node, b: Node, update: Node) -> Node:
+    """Outside the updated slice only zeros are added, so only the slice needs an add. Loops'
+    gradients are full of this. As with A + 0, a -0.0 outside the slice now stays negative."""
+    starts = update.operands[2:]
+    part = at.op("dynamic-slice", a, *starts, shape=b.shape, dynamic_slice_sizes=b.shape.dims)
+    return at.like_root("dynamic-update-slice", a, at.op("add", part, b), *starts)
+
+
+@rule(
+    "A*C + B*C => (A + B) * C",
+    any_order(A * C).named("left") + any_order(C * B).named("right"),
+    exact=False,
+)
+def factor_out_of_add(at: Site, a: Node, b: Node, c: Node, left: Node, right: Node) -> Node:
+    """This saves a multiply. It always holds for integers. For floats XLA asks that C be a power
+    of two, which only moves the exponent, so that only overflow and underflow can differ."""
+    at.require_one_user(left, "left product")
+    at.require_one_user(right, "right product")
+    at.require(
+        dtypes.is_integer(c.dtype) or at.options["enable_floats_are_real"] or _is_power_of_two(c),
+        "C is an integer, or a constant power of two",
+        c,
+    )
+    return at.like_root("multiply", at.like_root("add", a, b), c)
+
+
+def _is_power_of_two(node: Node) -> bool:
+    value = (node.operands[0] if node.opcode == "broadcast" else node).value
+    if value is None or value.size != 1 or not dtypes.is_float(node.dtype):
+        return False
+    return abs(math.frexp(float(value.flat[0]))[0]) == 0.5

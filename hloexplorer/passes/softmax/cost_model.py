@@ -1,0 +1,144 @@
+"""Estimates of a diamond's run time, after XLA's GPU performance model."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hloexplorer.ir import dtypes
+from hloexplorer.ir.dtypes import Array
+from hloexplorer.ir.opcodes import ELEMENTWISE
+from hloexplorer.ir.order import post_order
+from hloexplorer.passes.devices import Device
+from hloexplorer.passes.softmax.diamond import Diamond
+from hloexplorer.passes.softmax.tiling import TiledUse, padded_size, tilings
+from hloexplorer.rewrite.graph import Node
+
+_SHARE_OF_REGISTERS_FOR_A_TILE = 0.4
+_LARGEST_TILE_BY_WARPS = (256, 1024, 4096)
+_TRANSACTION_BYTES = 64
+_BYTES_PER_BLOCK_PER_CLOCK = 32
+_L2_SPEEDUP, _L1_SPEEDUP = 2.5, 8
+_COMPUTE_MEMORY_OVERLAP = 0.95
+# Rough clock cycles an element, for every type and device. XLA has a measured table for each.
+_CYCLES = {
+    opcode: cycles
+    for opcodes, cycles in [
+        ("add subtract", 7),
+        ("divide", 20),
+        ("exponential rsqrt sqrt", 80),
+        ("cbrt exponential-minus-one log log-plus-one", 200),
+        ("atan2 power tanh", 500),
+        ("cosine sine", 1000),
+    ]
+    for opcode in opcodes.split()
+}
+_CYCLES_OF_OTHER_OPS = 3
+
+
+class TileChoice(NamedTuple):
+    sizes: tuple[int, ...]
+    warps: int
+    seconds: float
+    """Infinite if the tile would spill out of registers."""
+
+
+def best_tile(diamond: Diamond, device: Device) -> TileChoice | None:
+    """The first of the cheapest valid tiles, if any is valid."""
+    uses, blocks, is_valid = tilings(diamond, device)
+    if not is_valid.any():
+        return None
+    sizes = [padded_size(use.tiles) for use in uses]
+    largest = np.max(sizes, axis=0)
+    warps = 2 ** np.searchsorted(_LARGEST_TILE_BY_WARPS, largest)
+    flops = sum(
+        (
+            blocks * size * use.is_distinct * _flops_per_element(use.node)
+            for use, size in zip(uses, sizes, strict=True)
+            if not diamond.is_input(use.node)
+        ),
+        np.zeros(len(blocks)),
+    )
+    memory = diamond.root.shape.byte_size / (device.memory_bandwidth * _coalescing(uses[0]))
+    for node in filter(diamond.is_input, diamond.nodes):
+        memory += _read_seconds([use for use in uses if use.node is node], blocks, device)
+    seconds = _overlap(_compute_seconds(flops, blocks, warps, device), memory)
+    spills = largest > _SHARE_OF_REGISTERS_FOR_A_TILE * device.registers_per_block_limit
+    seconds[spills] = math.inf
+    valid = np.flatnonzero(is_valid)
+    # XLA counts time in quarters of a nanosecond, which decides what is a tie.
+    best = valid[np.argmin(np.round(seconds[valid] * 4e9))]
+    return TileChoice(tuple(map(int, uses[0].tiles[best])), int(warps[best]), float(seconds[best]))
+
+
+def unfused_seconds(diamond: Diamond, device: Device) -> float:
+    """The time of the two kernels that XLA would make instead: a reduction and a loop."""
+    total = 0.0
+    for output in (diamond.reduce, diamond.root):
+        inputs = {node for node in diamond.nodes if diamond.is_input(node)}
+        inputs |= {diamond.reduce} - {output}
+        nodes = post_order([output], lambda n, ends=inputs: () if n in ends else n.operands)  # type: ignore[misc]
+        moved = sum(node.shape.byte_size for node in nodes if node in inputs or node is output)
+        flops = sum(_flops_per_element(n) * n.shape.size for n in nodes if n not in inputs)
+        threads = max(node.shape.size for node in nodes)
+        blocks = np.array([math.ceil(threads / (4 * device.threads_per_warp))])
+        compute = _compute_seconds(np.array([flops]), blocks, np.array([4]), device)
+        total += _overlap(compute, moved / _reachable(device.memory_bandwidth, blocks, device))[0]
+    return total
+
+
+def _flops_per_element(node: Node) -> int:
+    if node.opcode == "reduce":
+        combine = sum(map(_flops_per_element, node.callees[0].nodes.values()))
+        return combine * (node.operands[0].shape.dims[-1] - 1)
+    return _CYCLES.get(node.opcode, _CYCLES_OF_OTHER_OPS) if node.opcode in ELEMENTWISE else 0
+
+
+def _element_bytes(node: Node) -> int:
+    return math.ceil(dtypes.bit_width(node.dtype) / 8)
+
+
+def _coalescing(use: TiledUse) -> Array:
+    """The share of each memory transaction that a tile's contiguous run makes use of."""
+    shape = use.node.shape
+    run = np.full(len(use.tiles), float(_element_bytes(use.node)))
+    unbroken = np.ones(len(use.tiles), bool)
+    for axis in shape.minor_to_major:
+        run *= np.where(unbroken, np.clip(use.tiles[:, axis], 1, max(1, shape.dims[axis])), 1)
+        unbroken &= use.tiles[:, axis] >= shape.dims[axis]
+    share: Array = run / (_TRANSACTION_BYTES * np.ceil(run / _TRANSACTION_BYTES))
+    return share
+
+
+def _reachable(bandwidth: float | Array, blocks: Array, device: Device) -> Array:
+    """A few blocks cannot keep the memory system busy."""
+    limit: Array = blocks * device.clock_rate_ghz * 1e9 * _BYTES_PER_BLOCK_PER_CLOCK
+    return np.minimum(bandwidth, limit)
+
+
+def _read_seconds(uses: list[TiledUse], blocks: Array, device: Device) -> Array:
+    """Each byte comes from memory once, and after that from a cache if the input fits in one."""
+    node = uses[0].node
+    elements = sum(use.tiles.prod(axis=1, dtype=float) * use.is_distinct for use in uses)
+    total = elements * blocks * _element_bytes(node)
+    first = np.minimum(total, node.shape.byte_size)
+    coalescing = np.min([_coalescing(use) for use in uses], axis=0)
+    l1_size = device.core_count * (2048 if device.is_cuda else 16384)
+    cached = _L2_SPEEDUP * np.where(first < l1_size, _L1_SPEEDUP, 1)
+    again = np.where(first < device.l2_cache_size, cached, coalescing)
+    seconds: Array = first / _reachable(device.memory_bandwidth * coalescing, blocks, device)
+    seconds += (total - first) / _reachable(device.memory_bandwidth * again, blocks, device)
+    return seconds
+
+
+def _compute_seconds(flops: Array, blocks: Array, warps: Array, device: Device) -> Array:
+    fpus = np.minimum(warps * device.threads_per_warp, device.fpus_per_core)
+    cores = np.minimum(blocks, device.core_count)
+    flops_per_nanosecond = max(1, int(2 * device.clock_rate_ghz))
+    seconds: Array = flops / (flops_per_nanosecond * fpus * cores) * 1e-9
+    return seconds
+
+
+def _overlap(compute: Array, memory: Array) -> Array:
+    seconds: Array = compute + memory - _COMPUTE_MEMORY_OVERLAP * np.minimum(compute, memory)
+    return seconds

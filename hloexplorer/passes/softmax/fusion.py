@@ -1,0 +1,103 @@
+"""Turning a diamond into a Triton fusion."""
+
+import json
+import math
+
+from hloexplorer.ir.module import CONTROL_PREDECESSORS, Computation, Instruction
+from hloexplorer.passes.devices import chosen_device
+from hloexplorer.passes.softmax.cost_model import TileChoice, best_tile, unfused_seconds
+from hloexplorer.passes.softmax.diamond import Diamond, is_splat, match_diamond
+from hloexplorer.passes.softmax.tiling import MAX_TILE_ELEMENTS, untileable_bitcast
+from hloexplorer.rewrite.graph import Node
+from hloexplorer.rewrite.patterns import ANY
+from hloexplorer.rewrite.rule import rule
+from hloexplorer.rewrite.site import Site
+from hloexplorer.units import duration_text
+
+
+@rule("f(X, broadcast(reduce(X))) => triton_fusion(X)", ANY, exact=False)
+def fuse_diamond(at: Site) -> Node:
+    """The producer reaches the root twice: directly, and through a reduction over its rows that
+    is broadcast back. As separate kernels, each row is read from memory twice. One Triton kernel
+    keeps the row in registers and reads it once, though it may sum in another order."""
+    device = chosen_device(at.options)
+    diamond = match_diamond(at, device)
+    bitcast = untileable_bitcast(diamond)
+    at.require(not bitcast, "tiles stay rectangular through every bitcast", bitcast)
+    tile = best_tile(diamond, device)
+    if tile is None:
+        raise at.refusal(f"some rectangular tile of at most {MAX_TILE_ELEMENTS:,} elements fits")
+    fused, unfused = tile.seconds, unfused_seconds(diamond, device)
+    fused_text = "spills out of registers" if math.isinf(fused) else duration_text(fused)
+    estimates = f"{fused_text} fused, {duration_text(unfused)} unfused"
+    if at.options["only_fuse_if_profitable"]:
+        at.require(fused <= unfused, "the fusion is estimated to be no slower", found=estimates)
+    _label(at, diamond)
+    at.facts["Tile"] = f"{' × '.join(map(str, tile.sizes))}, {tile.warps} warp(s)"
+    at.facts[f"Estimate for {device.name}"] = estimates
+    return _build_fusion(at, diamond, tile)
+
+
+def _label(at: Site, diamond: Diamond) -> None:
+    at.region = "diamond"
+    at.role("splat", *filter(is_splat, diamond.nodes))
+    at.role("trivial op", *diamond.trivial)
+    at.role("producer", diamond.producer)
+    at.role("reduce", diamond.reduce)
+    at.role("broadcast", diamond.broadcast)
+    at.role("root", diamond.root)
+
+
+def _build_fusion(at: Site, diamond: Diamond, tile: TileChoice) -> Node:
+    others = (n for n in diamond.nodes if diamond.is_input(n) and n is not diamond.producer)
+    inputs = [diamond.producer, *others]
+    body = _fused_computation(at, diamond, inputs)
+    at.edit.add_computation(body)
+    attributes = {
+        "kind": "kCustom",
+        "calls": f"%{body.name}",
+        "backend_config": _backend_config(tile),
+    }
+    name, root = at.edit.fresh_name("triton_softmax"), diamond.root
+    operands = tuple(node.name for node in inputs)
+    fusion = Instruction(name, "fusion", root.shape, operands, attributes, position=root.position)
+    return at.edit.add(root.computation, fusion)
+
+
+def _fused_computation(at: Site, diamond: Diamond, inputs: list[Node]) -> Computation:
+    """An instruction that moves in keeps its name; one that also stays outside is copied."""
+    moving = {diamond.root}
+    for node in reversed(diamond.nodes):
+        is_needed_outside = node.is_root or node.has_control_dependencies
+        if not is_needed_outside and all(user in moving for user in node.users):
+            moving.add(node)
+    inside = {
+        node: Instruction(at.edit.fresh_name("parameter"), "parameter", node.shape, payload=str(n))
+        for n, node in enumerate(inputs)
+    }
+    for node in diamond.nodes:
+        if node not in inside:
+            inside[node] = node.instruction.with_attributes({CONTROL_PREDECESSORS: None})._replace(
+                name=node.name if node in moving else at.edit.fresh_name(node.name),
+                operands=tuple(inside[operand].name for operand in node.operands),
+            )
+    numbered = (each._replace(position=n) for n, each in enumerate(inside.values()))
+    return Computation(
+        at.edit.fresh_name("triton_softmax_computation"),
+        {each.name: each for each in numbered},
+        inside[diamond.root].name,
+        diamond.root.computation.attributes,
+        diamond.root.computation.position - 1,
+    )
+
+
+def _backend_config(tile: TileChoice) -> str:
+    # Today's spelling: XLA now rejects the `output_tile_sizes` of the reference commit.
+    block = {
+        "output_tiles": [{"sizes": [str(size) for size in tile.sizes]}],
+        "num_warps": str(tile.warps),
+        "num_ctas": 1,
+        "num_stages": 1,
+    }
+    config = {"fusion_backend_config": {"kind": "__triton", "block_level_fusion_config": block}}
+    return json.dumps(config, separators=(",", ":"))

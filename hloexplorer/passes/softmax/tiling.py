@@ -1,0 +1,152 @@
+"""The tiles that a fused diamond could be computed in.
+
+Every candidate is followed through the diamond at once: a `Tiles` array has a row for each
+candidate and a column for each dimension of the instruction.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+import numpy as np
+
+from hloexplorer.ir.dtypes import Array
+from hloexplorer.ir.reshapes import dimension_groups
+from hloexplorer.passes.devices import Device
+from hloexplorer.rewrite.graph import Node
+
+if TYPE_CHECKING:
+    from hloexplorer.passes.softmax.diamond import Diamond
+
+Tiles: TypeAlias = Array
+
+MAX_TILE_ELEMENTS = 1_048_576
+
+
+class TiledUse(NamedTuple):
+    node: Node
+    tiles: Tiles
+    is_distinct: Array
+    """False for the candidates in which an earlier use needs this very tile of the node."""
+
+
+class Tilings(NamedTuple):
+    uses: list[TiledUse]
+    """The root's comes first."""
+    block_counts: Array
+    is_valid: Array
+
+
+def padded(tiles: Tiles) -> Tiles:
+    """Triton rounds each side of a tile up to a power of two."""
+    rounded: Tiles = 2 ** np.ceil(np.log2(np.maximum(tiles, 1))).astype(np.int64)
+    return rounded
+
+
+def padded_size(tiles: Tiles) -> Array:
+    sizes: Array = padded(tiles).prod(axis=1, dtype=float)
+    return sizes
+
+
+def untileable_bitcast(diamond: Diamond) -> Node | None:
+    """A bitcast that both merges and splits dimensions, so that no tile stays a rectangle."""
+    for node in diamond.nodes:
+        if node.opcode == "bitcast" and not diamond.is_input(node):
+            source, result = _physical_dims(node.operands[0]), _physical_dims(node)
+            if math.prod(source) != math.prod(result):
+                return node
+            if any(len(a) > 1 and len(b) > 1 for a, b in dimension_groups(source, result)):
+                return node
+    return None
+
+
+def tilings(diamond: Diamond, device: Device) -> Tilings:
+    dims = np.array(diamond.root.shape.dims, np.int64)
+    candidates = _candidates(diamond.root.shape.dims)
+    block_counts = (-(-dims // candidates)).prod(axis=1, dtype=float)
+    is_valid = block_counts < device.block_dim_limit_x
+    needed: dict[Node, list[Tiles]] = {diamond.root: [candidates]}
+    uses = []
+    for node in reversed(diamond.nodes):
+        for index, tiles in enumerate(needed[node]):
+            is_distinct = np.ones(len(candidates), bool)
+            for earlier in needed[node][:index]:
+                is_distinct &= (tiles != earlier).any(axis=1)
+            if index and not is_distinct.any():
+                continue
+            uses.append(TiledUse(node, tiles, is_distinct))
+            is_valid &= padded_size(tiles) <= MAX_TILE_ELEMENTS
+            if diamond.is_input(node):
+                continue
+            if node.opcode == "bitcast":
+                is_valid &= _through_bitcast(node, tiles)[1]
+                is_valid &= _through_bitcast(node, padded(tiles))[1]
+            for operand, operand_tiles in _operand_tiles(node, tiles):
+                needed.setdefault(operand, []).append(operand_tiles)
+    return Tilings(uses, block_counts, is_valid)
+
+
+def _candidates(dims: Sequence[int]) -> Tiles:
+    """For each dimension the smaller powers of two and the full size, in XLA's order."""
+    tiles = np.ones((1, 0), np.int64)
+    for size in dims:
+        sides = [2**power for power in range((size - 1).bit_length())] + [size] if size > 0 else []
+        last = np.tile(np.array(sides, np.int64), len(tiles))
+        tiles = np.column_stack([np.repeat(tiles, len(sides), axis=0), last])
+        tiles = tiles[padded_size(tiles) <= MAX_TILE_ELEMENTS]
+    return tiles
+
+
+def _operand_tiles(node: Node, tiles: Tiles) -> Iterator[tuple[Node, Tiles]]:
+    if node.opcode == "broadcast":
+        yield node.operands[0], tiles[:, list(node.dimensions)]
+    elif node.opcode == "reduce":
+        rows, start = node.operands
+        yield rows, np.column_stack([tiles, np.full(len(tiles), rows.shape.dims[-1])])
+        yield start, tiles[:, :0]
+    elif node.opcode == "bitcast":
+        yield node.operands[0], _through_bitcast(node, tiles)[0]
+    else:
+        yield from ((operand, tiles) for operand in node.operands)
+
+
+def _physical_axes(node: Node) -> list[int]:
+    """From major to minor, less the dimensions of size one, which a tile cannot cut."""
+    return [axis for axis in reversed(node.shape.minor_to_major) if node.shape.dims[axis] != 1]
+
+
+def _physical_dims(node: Node) -> list[int]:
+    return [node.shape.dims[axis] for axis in _physical_axes(node)]
+
+
+def _through_bitcast(bitcast: Node, tiles: Tiles) -> tuple[Tiles, Array]:
+    """The operand's tiles, and whether each is a rectangle."""
+    operand = bitcast.operands[0]
+    source_axes, result_axes = _physical_axes(operand), _physical_axes(bitcast)
+    source_dims, result_dims = _physical_dims(operand), _physical_dims(bitcast)
+    source_tiles = np.ones((len(tiles), operand.shape.rank), np.int64)
+    is_rectangle = np.ones(len(tiles), bool)
+    for source, result in dimension_groups(source_dims, result_dims):
+        sides = tiles[:, [result_axes[i] for i in result]]
+        if len(result) > 1:
+            is_rectangle &= _is_evenly_strided(sides, np.array([result_dims[i] for i in result]))
+        elements = sides.prod(axis=1)
+        for i in reversed(source[1:]):
+            size = source_dims[i]
+            is_rectangle &= (elements % size == 0) | (size % elements == 0)
+            source_tiles[:, source_axes[i]] = np.minimum(elements, size)
+            elements = -(-elements // size)
+        source_tiles[:, source_axes[source[0]]] = elements
+    return source_tiles, is_rectangle
+
+
+def _is_evenly_strided(sides: Tiles, dims: Array) -> Array:
+    """Whether each tile reads: ones, then any side, then full sides, then ones."""
+    is_cut = sides > 1
+    follows_a_cut = np.cumsum(is_cut, axis=1) - is_cut > 0
+    precedes_the_last_cut = np.cumsum(is_cut[:, ::-1], axis=1)[:, ::-1] > 0
+    must_be_full = follows_a_cut & precedes_the_last_cut
+    verdicts: Array = np.asarray((~must_be_full | (sides == dims)).all(axis=1))
+    return verdicts

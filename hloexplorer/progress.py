@@ -1,0 +1,66 @@
+"""How long work tells the user where it is, and learns that it should stop."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import Self
+
+_QUIET_SECONDS = 1.0
+_SECONDS_BETWEEN_UPDATES = 0.1
+
+
+class CancelledError(Exception):
+    """The user pressed Stop."""
+
+
+class Progress:
+    """Reports nothing. Subclasses say how to show a message, and how to take it away."""
+
+    def __init__(self, quiet_seconds: float = _QUIET_SECONDS) -> None:
+        self._next_update = time.monotonic() + quiet_seconds
+        self._cancelled = threading.Event()
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    def check_cancelled(self) -> None:
+        if self._cancelled.is_set():
+            raise CancelledError
+
+    def report(self, message: str, fraction: float) -> None:
+        self.check_cancelled()
+        if time.monotonic() >= self._next_update:
+            self._next_update = time.monotonic() + _SECONDS_BETWEEN_UPDATES
+            self.show(message, fraction)
+
+    def show(self, message: str, fraction: float) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class TerminalProgress(Progress):
+    """One line on standard error that rewrites itself, if that is a terminal."""
+
+    def show(self, message: str, fraction: float) -> None:
+        self._rewrite(f"{fraction:4.0%} {message}")
+
+    def close(self) -> None:
+        self._rewrite("")
+
+    @staticmethod
+    def _rewrite(line: str) -> None:
+        if sys.stderr.isatty():
+            print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
+
+
+new_progress: Callable[[], Progress] = TerminalProgress
+"""Makes the reporter for work that was given none. The notebook extension replaces it."""

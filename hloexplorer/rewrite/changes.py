@@ -1,0 +1,43 @@
+"""The four changes that every edit is made of. Each can be undone."""
+
+from typing import NamedTuple, TypeAlias
+
+from hloexplorer.ir.module import Computation, Instruction
+
+
+class Put(NamedTuple):
+    """Adds an instruction (no `old`), removes one (no `new`) or alters one."""
+
+    computation: str
+    old: Instruction | None
+    new: Instruction | None
+
+
+class Rewire(NamedTuple):
+    """Changes one operand. Not a Put, so that its size does not grow with the user's width."""
+
+    computation: str
+    user: str
+    operand_index: int
+    old: str
+    new: str
+
+
+class Reroot(NamedTuple):
+    computation: str
+    old: str
+    new: str
+
+
+class PutComputation(NamedTuple):
+    """Adds a computation (no `old`) or removes one (no `new`)."""
+
+    old: Computation | None
+    new: Computation | None
+
+
+Change: TypeAlias = Put | Rewire | Reroot | PutComputation
+
+
+def inverse(change: Change) -> Change:
+    return change._replace(old=change.new, new=change.old)  # type: ignore[arg-type]

@@ -1,0 +1,71 @@
+"""The conditions of a match, kept in order so that a match that fails can say why."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+from hloexplorer.rewrite.graph import Node
+
+Finding: TypeAlias = str | Callable[[], str]
+"""What was there instead. A function, where saying it is too much work to do on every match."""
+
+_NAMES_SHOWN = 4
+
+
+class Check(NamedTuple):
+    condition: str
+    passed: bool
+    blame: str = ""
+    found: str = ""
+
+    def __str__(self) -> str:
+        if self.passed:
+            return f"✓ {self.condition}"
+        return f"✗ {self.condition}" + (f": {self.found}" if self.found else "")
+
+
+class RefusedError(Exception):
+    """A condition failed, so the rule does not apply."""
+
+    def __init__(self, condition: str, blame: Node, found: Finding) -> None:
+        self._condition, self._blame, self._found = condition, blame, found
+
+    @property
+    def check(self) -> Check:
+        found = self._found if isinstance(self._found, str) else self._found()
+        return Check(self._condition, False, self._blame.name, found)
+
+
+class Checklist:
+    def __init__(self, root: Node) -> None:
+        self.root = root
+        """The instruction that the rule is tried on."""
+        self.passed: list[str] = []
+
+    def require(
+        self, holds: object, condition: str, blame: Node | None = None, found: Finding = ""
+    ) -> None:
+        """Goes on if the condition holds, and otherwise ends the rule, changing nothing."""
+        if not holds:
+            raise self.refusal(condition, blame, found)
+        self.passed.append(condition)
+
+    def refusal(
+        self, condition: str, blame: Node | None = None, found: Finding = ""
+    ) -> RefusedError:
+        return RefusedError(condition, blame or self.root, found)
+
+    def require_one_user(self, node: Node, role: str) -> None:
+        holds = len(node.users) == 1
+        self.require(holds, f"the {role} has one user", node, lambda: describe_users(node))
+
+
+def describe(node: Node) -> str:
+    article = "an" if node.opcode[0] in "aeiou" else "a"
+    value = f" ({node.instruction.payload[:40]})" if node.opcode == "constant" else ""
+    return f"{node.name} is {article} {node.opcode}{value}"
+
+
+def describe_users(node: Node) -> str:
+    names = sorted(user.name for user in node.users)
+    listed = ", ".join(names[:_NAMES_SHOWN]) + (", …" if len(names) > _NAMES_SHOWN else "")
+    return f"{node.name} has {len(names)} users: {listed}"

@@ -1,0 +1,100 @@
+"""Edits to a graph, kept as a list of changes that can be recorded or rolled back."""
+
+import re
+from collections import Counter, deque
+from collections.abc import Mapping
+from functools import cached_property
+
+from hloexplorer.ir.module import Computation, Instruction
+from hloexplorer.rewrite.changes import Change, Put, PutComputation, Reroot, Rewire, inverse
+from hloexplorer.rewrite.effects import has_side_effect
+from hloexplorer.rewrite.graph import Graph, LiveComputation, Node
+
+_NUMERIC_SUFFIX = re.compile(r"(\.\d+)+$")
+_HANDED_ON = ("sharding", "frontend_attributes", "metadata")
+
+
+class Editor:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._changes: list[Change] = []
+        self._last_serial: Counter[str] = Counter()
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._changes)
+
+    def commit(self) -> tuple[Change, ...]:
+        changes, self._changes = tuple(self._changes), []
+        return changes
+
+    def roll_back(self) -> None:
+        for change in reversed(self.commit()):
+            self.graph.apply(inverse(change))
+
+    def _apply(self, change: Change) -> None:
+        self.graph.apply(change)
+        self._changes.append(change)
+
+    @cached_property
+    def _original_names(self) -> set[str]:
+        computations = self.graph.origin.computations
+        return set(computations).union(*(each.instructions for each in computations.values()))
+
+    def fresh_name(self, like: str) -> str:
+        """A name that the module has never had, so a name means one thing along a whole trace."""
+        stem = _NUMERIC_SUFFIX.sub("", like)
+        while True:
+            self._last_serial[stem] += 1
+            name = f"{stem}.{self._last_serial[stem]}"
+            if name not in self._original_names:
+                return name
+
+    def add(self, computation: LiveComputation, instruction: Instruction) -> Node:
+        self._apply(Put(computation.name, None, instruction))
+        return computation.nodes[instruction.name]
+
+    def alter(self, node: Node, instruction: Instruction) -> None:
+        if instruction != node.instruction:
+            self._apply(Put(node.computation.name, node.instruction, instruction))
+
+    def set_attributes(self, node: Node, changes: Mapping[str, str | None]) -> None:
+        if changes:
+            self.alter(node, node.instruction.with_attributes(changes))
+
+    def set_operand(self, user: Node, index: int, operand: Node) -> None:
+        old = user.operands[index]
+        if old is not operand:
+            self._apply(Rewire(user.computation.name, user.name, index, old.name, operand.name))
+
+    def redirect_users(self, old: Node, new: Node) -> None:
+        """Makes every user of `old`, but for `new` itself, use `new`."""
+        for user, indices in list(old.users.items()):
+            for index in indices if user is not new else ():
+                self.set_operand(user, index, new)
+        if old.is_root:
+            self._apply(Reroot(old.computation.name, old.name, new.name))
+
+    def replace(self, old: Node, new: Node) -> None:
+        """As in XLA, `new` takes the annotations that it lacks, and `old` goes at once."""
+        lacking = (key for key in _HANDED_ON if key in old.attributes and key not in new.attributes)
+        self.set_attributes(new, {key: old.attributes[key] for key in lacking})
+        self.redirect_users(old, new)
+        self.remove_with_unused_operands(old)
+
+    def remove_with_unused_operands(self, first: Node) -> None:
+        pending = deque([first])
+        while pending:
+            node = pending.popleft()
+            if node.is_removed or not node.is_unused or node.has_control_dependencies:
+                continue
+            if node.opcode == "parameter" or (node is not first and has_side_effect(node)):
+                continue
+            pending += node.operands
+            self._apply(Put(node.computation.name, node.instruction, None))
+
+    def add_computation(self, computation: Computation) -> None:
+        self._apply(PutComputation(None, computation))
+
+    def remove_computation(self, computation: LiveComputation) -> None:
+        self._apply(PutComputation(computation.freeze(), None))

@@ -1,0 +1,235 @@
+"""A module opened for change, in which instructions point at their operands and users.
+
+Passes edit a graph, and a trace replays its steps on one. Both go through `Graph.apply`.
+"""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Mapping
+from operator import attrgetter
+
+from hloexplorer.ir import attributes, literal
+from hloexplorer.ir.dtypes import Array
+from hloexplorer.ir.module import Computation, Instruction, Module
+from hloexplorer.ir.order import post_order
+from hloexplorer.ir.shape import Shape
+from hloexplorer.rewrite.changes import Change, Put, PutComputation, Reroot, Rewire
+
+by_position = attrgetter("position", "name")
+
+
+class Node:
+    """An instruction in a graph."""
+
+    __slots__ = (
+        "_record",
+        "_rewired",
+        "computation",
+        "control_predecessors",
+        "control_successors",
+        "name",
+        "opcode",
+        "operands",
+        "shape",
+        "users",
+    )
+
+    def __init__(self, instruction: Instruction, computation: "LiveComputation") -> None:
+        self.name = instruction.name
+        self.computation = computation
+        self.users: dict[Node, tuple[int, ...]] = {}
+        """Each user, with the operand indices at which it uses this node."""
+        self.control_successors: tuple[Node, ...] = ()
+        self._attach(instruction)
+
+    def _attach(self, instruction: Instruction) -> None:
+        nodes = self.computation.nodes
+        self._record, self._rewired = instruction, False
+        self.opcode: str = instruction.opcode
+        self.shape: Shape = instruction.shape
+        self.operands: list[Node] = [nodes[name] for name in instruction.operands]
+        for index, operand in enumerate(self.operands):
+            operand.users[self] = (*operand.users.get(self, ()), index)
+        self.control_predecessors: tuple[Node, ...] = ()
+        if instruction.attributes:
+            for name in instruction.control_predecessors:
+                self.control_predecessors += (nodes[name],)
+                nodes[name].control_successors += (self,)
+            for name in instruction.callees:
+                self.computation.graph.callers[name][self] = None
+
+    def _detach(self) -> None:
+        for operand in self.operands:
+            operand.users.pop(self, None)
+        for earlier in self.control_predecessors:
+            others = (node for node in earlier.control_successors if node is not self)
+            earlier.control_successors = tuple(others)
+        for name in self._record.callees:
+            self.computation.graph.callers[name].pop(self, None)
+
+    def _rewire(self, index: int, new: "Node") -> None:
+        old = self.operands[index]
+        old.users[self] = tuple(other for other in old.users[self] if other != index)
+        if not old.users[self]:
+            del old.users[self]
+        new.users[self] = (*new.users.get(self, ()), index)
+        self.operands[index], self._rewired = new, True
+
+    @property
+    def instruction(self) -> Instruction:
+        if self._rewired:
+            operands = tuple(operand.name for operand in self.operands)
+            self._record, self._rewired = self._record._replace(operands=operands), False
+        return self._record
+
+    @property
+    def attributes(self) -> Mapping[str, str]:
+        return self._record.attributes
+
+    @property
+    def position(self) -> int:
+        return self._record.position
+
+    @property
+    def dtype(self) -> str:
+        return self.shape.dtype
+
+    def ints(self, attribute: str) -> tuple[int, ...]:
+        return self._record.ints(attribute)
+
+    @property
+    def dimensions(self) -> tuple[int, ...]:
+        return self._record.ints("dimensions")
+
+    @property
+    def callees(self) -> list["LiveComputation"]:
+        return [self.computation.graph.computations[name] for name in self._record.callees]
+
+    @property
+    def value(self) -> Array | None:
+        """A constant's values. None for any other op, and where the dump elided them."""
+        if self.opcode != "constant" or not self.shape.is_array:
+            return None
+        text = self._record.payload
+        return None if literal.is_elided(text) else literal.read_literal(text, self.shape)
+
+    @property
+    def is_root(self) -> bool:
+        return self.computation.root_name == self.name
+
+    @property
+    def is_unused(self) -> bool:
+        return not self.users and not self.is_root
+
+    @property
+    def is_removed(self) -> bool:
+        return self.computation.nodes.get(self.name) is not self
+
+    @property
+    def has_control_dependencies(self) -> bool:
+        return bool(self.control_predecessors or self.control_successors)
+
+    def dependencies(self) -> list["Node"]:
+        return [*self.operands, *self.control_predecessors]
+
+    def __repr__(self) -> str:
+        return f"<Node {self.instruction}>"
+
+
+class LiveComputation:
+    """A computation in a graph."""
+
+    def __init__(self, computation: Computation, graph: "Graph") -> None:
+        self.graph = graph
+        self.name = computation.name
+        self.position = computation.position
+        self.attributes = computation.attributes
+        self.root_name = computation.root_name
+        self.nodes: dict[str, Node] = {}
+        for name, instruction in computation.instructions.items():
+            self.nodes[name] = Node(instruction, self)
+        self._frozen = computation
+        self.edited = False
+
+    @property
+    def root(self) -> Node:
+        return self.nodes[self.root_name]
+
+    @property
+    def callers(self) -> list[Node]:
+        return sorted(self.graph.callers[self.name], key=by_position)
+
+    @property
+    def execution_thread(self) -> str:
+        return attributes.unquote(self.attributes.get("execution_thread", "main"))
+
+    def is_called_by(self, opcode: str) -> bool:
+        return any(caller.opcode == opcode for caller in self.graph.callers[self.name])
+
+    def in_text_order(self) -> list[Node]:
+        """The same order however this state was reached, forwards or backwards."""
+        return post_order(sorted(self.nodes.values(), key=by_position), Node.dependencies)
+
+    def in_post_order(self) -> list[Node]:
+        """XLA's order for analyses: depth first from each instruction that has no users."""
+        ends = sorted((node for node in self.nodes.values() if not node.users), key=by_position)
+        return post_order(ends, Node.dependencies)
+
+    def freeze(self) -> Computation:
+        if self.edited:
+            instructions = {node.name: node.instruction for node in self.in_text_order()}
+            self._frozen = dataclasses.replace(
+                self._frozen, instructions=instructions, root_name=self.root_name
+            )
+            self.edited = False
+        return self._frozen
+
+
+class Graph:
+    def __init__(self, module: Module) -> None:
+        self.origin = module
+        self.callers: defaultdict[str, dict[Node, None]] = defaultdict(dict)
+        self.computations = {
+            name: LiveComputation(computation, self)
+            for name, computation in module.computations.items()
+        }
+
+    @property
+    def entry(self) -> LiveComputation:
+        return self.computations[self.origin.entry_name]
+
+    def callees_first(self) -> list[LiveComputation]:
+        callees: defaultdict[LiveComputation, list[LiveComputation]] = defaultdict(list)
+        computations = sorted(self.computations.values(), key=by_position)
+        for callee in computations:
+            for caller in self.callers[callee.name]:
+                callees[caller.computation].append(callee)
+        return post_order(computations, lambda computation: callees.get(computation, ()))
+
+    def freeze(self) -> Module:
+        computations = {each.name: each.freeze() for each in self.callees_first()}
+        return dataclasses.replace(self.origin, computations=computations)
+
+    def apply(self, change: Change) -> None:
+        if isinstance(change, PutComputation):
+            if change.old:
+                for node in self.computations.pop(change.old.name).nodes.values():
+                    node._detach()
+            if change.new:
+                self.computations[change.new.name] = LiveComputation(change.new, self)
+            return
+        computation = self.computations[change.computation]
+        computation.edited = True
+        nodes = computation.nodes
+        match change:
+            case Rewire(_, user, index, _, new_operand):
+                nodes[user]._rewire(index, nodes[new_operand])
+            case Reroot(_, _, new_root):
+                computation.root_name = new_root
+            case Put(_, Instruction() as old, None):
+                nodes.pop(old.name)._detach()
+            case Put(_, None, Instruction() as new):
+                nodes[new.name] = Node(new, computation)
+            case Put(_, _, Instruction() as new):
+                nodes[new.name]._detach()
+                nodes[new.name]._attach(new)

@@ -1,0 +1,192 @@
+"""Patterns over instructions, which read like algebra: `(A + constant("c1")) + constant("c2")`.
+
+A named part is handed to the rule as the argument of that name, and labelled on the graph.
+A name that appears twice must be the same instruction both times.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from hloexplorer.ir.dtypes import Array
+from hloexplorer.rewrite.checks import Checklist, describe
+from hloexplorer.rewrite.graph import Node
+
+Bindings: TypeAlias = dict[str, Node]
+Test: TypeAlias = tuple[Callable[[Node], bool], str]
+
+_INFIX = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
+
+
+class _NearestMiss:
+    """Of all the ways in which a pattern was tried, the one that got furthest."""
+
+    def __init__(self, root: Node) -> None:
+        self.progress = -1
+        self.node = root
+        self.wanted = ""
+
+    def note(self, progress: int, node: Node, wanted: str) -> None:
+        if progress > self.progress:
+            self.progress, self.node, self.wanted = progress, node, wanted
+
+
+@dataclass(frozen=True)
+class Pattern:
+    opcodes: frozenset[str] | None = None
+    """The opcodes that can match; None for any."""
+    operands: tuple["Pattern", ...] = ()
+    """Patterns for the first operands. Any further ones are not looked at."""
+    name: str = ""
+    tests: tuple[Test, ...] = ()
+    any_order: bool = False
+    alternatives: tuple["Pattern", ...] = ()
+
+    def named(self, name: str) -> "Pattern":
+        return replace(self, name=name)
+
+    def where(self, test: Callable[[Node], bool], meaning: str) -> "Pattern":
+        """Adds a condition. Its meaning follows "is", as in "a scalar"."""
+        return replace(self, tests=(*self.tests, (test, meaning)))
+
+    def __add__(self, other: "Pattern") -> "Pattern":
+        return op("add", self, other)
+
+    def __sub__(self, other: "Pattern") -> "Pattern":
+        return op("subtract", self, other)
+
+    def __mul__(self, other: "Pattern") -> "Pattern":
+        return op("multiply", self, other)
+
+    def __truediv__(self, other: "Pattern") -> "Pattern":
+        return op("divide", self, other)
+
+    def __or__(self, other: "Pattern") -> "Pattern":
+        opcodes = self.opcodes | other.opcodes if self.opcodes and other.opcodes else None
+        return Pattern(opcodes, alternatives=(self, other))
+
+    def __str__(self) -> str:
+        if self.alternatives:
+            return " or ".join(map(str, self.alternatives))
+        if not self.operands and self.name:
+            return role_label(self.name)
+        opcode = "/".join(sorted(self.opcodes)) if self.opcodes and len(self.opcodes) < 4 else "op"
+        if opcode in _INFIX and len(self.operands) == 2:
+            return f"({self.operands[0]} {_INFIX[opcode]} {self.operands[1]})"
+        return f"{opcode}({', '.join(map(str, self.operands)) or '…'})" if self.opcodes else "…"
+
+    def admits(self, opcode: str) -> bool:
+        return self.opcodes is None or opcode in self.opcodes
+
+    def could_match(self, opcode: str, operand_opcodes: tuple[str, ...]) -> bool:
+        """False if the opcodes alone rule a match out. The driver indexes rules by this."""
+        if self.alternatives:
+            return any(each.could_match(opcode, operand_opcodes) for each in self.alternatives)
+        return self.admits(opcode) and any(
+            all(map(Pattern.admits, order, operand_opcodes)) for order in self._orders()
+        )
+
+    def match(self, checks: Checklist) -> Bindings:
+        """Matches the checklist's root, or refuses with the nearest miss."""
+        miss = _NearestMiss(checks.root)
+        for bindings in self._matches(checks.root, {}, 0, miss):
+            return bindings
+        condition = f"{miss.node.name} is {miss.wanted}"
+        raise checks.refusal(condition, miss.node, lambda: describe(miss.node))
+
+    def _orders(self) -> tuple[tuple["Pattern", ...], ...]:
+        return (self.operands, self.operands[::-1]) if self.any_order else (self.operands,)
+
+    def _unmet(self, node: Node, bound: Bindings) -> str:
+        if bound.get(self.name, node) is not node:
+            return f"the same instruction as {bound[self.name].name}"
+        if not self.alternatives and self.opcodes and node.opcode not in self.opcodes:
+            few = " or ".join(sorted(self.opcodes)) if len(self.opcodes) < 4 else "suitable op"
+            return f"{'an' if few[0] in 'aeiou' else 'a'} {few}"
+        if len(node.operands) < len(self.operands):
+            return f"an op with {len(self.operands)} operands"
+        return next((meaning for test, meaning in self.tests if not test(node)), "")
+
+    def _matches(
+        self, node: Node, bound: Bindings, depth: int, miss: _NearestMiss
+    ) -> Iterator[Bindings]:
+        if wanted := self._unmet(node, bound):
+            miss.note(depth + len(bound), node, wanted)
+            return
+        if self.name:
+            bound = {**bound, self.name: node}
+        for alternative in self.alternatives:
+            yield from alternative._matches(node, bound, depth, miss)
+        for order in () if self.alternatives else self._orders():
+            partial = [bound]
+            for pattern, operand in zip(order, node.operands, strict=False):
+                partial = [
+                    more
+                    for each in partial
+                    for more in pattern._matches(operand, each, depth + 1, miss)
+                ]
+            yield from partial
+
+
+def role_label(name: str) -> str:
+    """`a` and `c1` as they stand in formulas, and `inner_add` as words."""
+    return name.upper() if len(name.rstrip("0123456789")) == 1 else name.replace("_", " ")
+
+
+def op(opcode: str | frozenset[str], *operands: Pattern) -> Pattern:
+    return Pattern(frozenset([opcode]) if isinstance(opcode, str) else opcode, operands)
+
+
+def var(name: str) -> Pattern:
+    return Pattern(name=name)
+
+
+def any_order(pattern: Pattern) -> Pattern:
+    """Lets a binary pattern's operands match either way round."""
+    return replace(pattern, any_order=True)
+
+
+def constant(name: str) -> Pattern:
+    return op("constant").named(name)
+
+
+def non_constant(name: str) -> Pattern:
+    return var(name).where(lambda node: node.opcode != "constant", "not a constant")
+
+
+def scalar(pattern: Pattern) -> Pattern:
+    return pattern.where(lambda node: node.shape.is_scalar, "a scalar")
+
+
+def broadcast(operand: Pattern) -> Pattern:
+    return op("broadcast", operand)
+
+
+def splat(name: str) -> Pattern:
+    """A broadcast of the scalar constant of this name."""
+    return broadcast(scalar(constant(name)))
+
+
+def under_broadcasts(node: Node) -> Array | None:
+    """The values of a constant, seen through any broadcasts of it."""
+    while node.opcode == "broadcast":
+        node = node.operands[0]
+    return node.value
+
+
+def is_all(node: Node, number: float) -> bool:
+    values = under_broadcasts(node)
+    return values is not None and bool(np.all(values == np.asarray(number)))
+
+
+def all_equal(number: float, name: str) -> Pattern:
+    """A constant, or a broadcast of one, that is this number everywhere."""
+    candidates = op(frozenset({"broadcast", "constant"})).named(name)
+    return candidates.where(lambda node: is_all(node, number), f"{number} everywhere")
+
+
+ANY = Pattern()
+A, B, C = var("a"), var("b"), var("c")
+ZERO, ONE = all_equal(0, "zero"), all_equal(1, "one")

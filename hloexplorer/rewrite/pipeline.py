@@ -1,0 +1,77 @@
+"""Passes, their options, and the order in which they run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from hloexplorer.errors import HloError, suggestion
+from hloexplorer.rewrite.rule import Rule
+
+if TYPE_CHECKING:
+    from hloexplorer.rewrite.driver import Driver
+
+
+class Option(NamedTuple):
+    name: str
+    default: Any
+    help: str
+    choices: tuple[str, ...] = ()
+    """The usual values, for a menu."""
+
+
+EXECUTION_THREADS = Option(
+    "execution_threads", (), "Leave the computations of other threads alone. Empty means all."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    name: str
+    summary: str
+    rules: tuple[Rule, ...]
+    options: tuple[Option, ...] = ()
+    run: Callable[[Driver], None] | None = None
+    """Chooses where to try the rules. Without it, the pass is one post-order sweep."""
+    xla_names: tuple[str, ...] = ()
+    """XLA's own copies of this pass, which a comparison switches off."""
+
+    @property
+    def all_options(self) -> tuple[Option, ...]:
+        return (*self.options, EXECUTION_THREADS)
+
+
+class Stage(NamedTuple):
+    passes: tuple[Pass, ...]
+    fixed_point: bool = False
+    """Whether the passes repeat until none of them changes anything."""
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    stages: tuple[Stage, ...] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        known = self.known_options
+        for name, value in self.options.items():
+            if name not in known:
+                listed = ", ".join(dict.fromkeys(each.name for each in self.passes)) or "none"
+                raise HloError(
+                    f"No listed pass has the option '{name}'.{suggestion(name, known)} "
+                    f"The passes are: {listed}."
+                )
+            if isinstance(known[name].default, bool) and value not in (True, False):
+                raise HloError(f"The option '{name}' is True or False, not {value!r}.")
+
+    @property
+    def passes(self) -> list[Pass]:
+        return [each for stage in self.stages for each in stage.passes]
+
+    @property
+    def known_options(self) -> dict[str, Option]:
+        return {option.name: option for each in self.passes for option in each.all_options}
+
+    def options_for(self, a_pass: Pass) -> dict[str, Any]:
+        return {o.name: self.options.get(o.name, o.default) for o in a_pass.all_options}

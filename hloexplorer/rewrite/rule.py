@@ -1,0 +1,71 @@
+"""Rules: small named rewrites, each with a pattern, a formula and an explanation."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from types import ModuleType
+from typing import TypeAlias
+
+from hloexplorer.rewrite.graph import Node
+from hloexplorer.rewrite.patterns import Pattern, role_label
+from hloexplorer.rewrite.site import Site
+
+Rewrite: TypeAlias = Callable[..., Node | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    formula: str
+    pattern: Pattern
+    function: Rewrite
+    exact: bool
+    """False if it can change a floating-point result."""
+    repeats: bool
+    """Whether it is tried again on the same instruction after it fires."""
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @cached_property
+    def explanation(self) -> str:
+        return " ".join((self.function.__doc__ or "").split())
+
+    @cached_property
+    def source(self) -> str:
+        return inspect.getsource(self.function)
+
+    @cached_property
+    def _wanted_parts(self) -> list[str]:
+        return list(inspect.signature(self.function).parameters)[1:]
+
+    def apply(self, site: Site) -> None:
+        """Rewrites the site's root, or raises RefusedError."""
+        parts = self.pattern.match(site)
+        for name, node in parts.items():
+            site.role(role_label(name), node)
+        new = self.function(site, **{name: parts.get(name) for name in self._wanted_parts})
+        if new is not None:
+            site.replace(site.root, new)
+        if not site.edit.has_changes:
+            raise site.refusal("the rule finds something to change")
+
+    def __repr__(self) -> str:
+        return f"<Rule {self.name}: {self.formula}>"
+
+
+def rule(
+    formula: str, pattern: Pattern, *, exact: bool, repeats: bool = False
+) -> Callable[[Rewrite], Rule]:
+    """Makes a rule of a function, whose docstring explains it to a student.
+
+    The function gets a Site and the pattern's named parts. It returns the instruction that
+    replaces the match, or edits in place and returns None.
+    """
+    return lambda function: Rule(formula, pattern, function, exact, repeats)
+
+
+def rules_in(*files: ModuleType) -> tuple[Rule, ...]:
+    """The rules that these files define, in the order in which they are written."""
+    return tuple(each for file in files for each in vars(file).values() if isinstance(each, Rule))
