@@ -3,7 +3,9 @@
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Self
 
 _QUIET_SECONDS = 1.0
@@ -62,5 +64,22 @@ class TerminalProgress(Progress):
             print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
 
 
-new_progress: Callable[[], Progress] = TerminalProgress
-"""Makes the reporter for work that was given none. The notebook extension replaces it."""
+default_progress: Callable[[], Progress] = TerminalProgress
+"""The notebook extension replaces this with a progress bar."""
+
+_chosen: ContextVar[Progress | None] = ContextVar("progress", default=None)
+
+
+def new_progress() -> Progress:
+    """The reporter for work that is about to start."""
+    return _chosen.get() or default_progress()
+
+
+@contextmanager
+def reporting_to(progress: Progress) -> Iterator[None]:
+    """Within this, and on this thread alone, work reports to `progress`."""
+    token = _chosen.set(progress)
+    try:
+        yield
+    finally:
+        _chosen.reset(token)

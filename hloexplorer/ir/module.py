@@ -1,6 +1,6 @@
 """Instructions, computations and modules. None of them changes once it is made."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from typing import NamedTuple
 from hloexplorer.ir import attributes, printer
 from hloexplorer.ir.dtypes import Array
 from hloexplorer.ir.opcodes import CALLEE_ATTRIBUTES
+from hloexplorer.ir.order import post_order
 from hloexplorer.ir.shape import Shape
 
 CONTROL_PREDECESSORS = "control-predecessors"
@@ -53,6 +54,10 @@ class Instruction(NamedTuple):
     @property
     def custom_call_target(self) -> str:
         return attributes.unquote(self.attributes.get("custom_call_target", ""))
+
+    @property
+    def is_triton_fusion(self) -> bool:
+        return self.opcode == "fusion" and "__triton" in self.attributes.get("backend_config", "")
 
     def with_attributes(self, changes: Mapping[str, str | None]) -> "Instruction":
         """A copy with these attributes set, and those given as None dropped."""
@@ -110,6 +115,16 @@ class Module:
 
     def all_instructions(self) -> list[Instruction]:
         return [i for each in self.computations.values() for i in each.instructions.values()]
+
+    def computations_called_by(self, callers: Iterable[Instruction]) -> dict[str, Computation]:
+        """All that these instructions call, directly or not, callees first."""
+
+        def callees(instructions: Iterable[Instruction]) -> list[str]:
+            return [name for instruction in instructions for name in instruction.callees]
+
+        found = self.computations
+        names = post_order(callees(callers), lambda n: callees(found[n].instructions.values()))
+        return {name: found[name] for name in names}
 
     @cached_property
     def _text(self) -> str:

@@ -8,6 +8,7 @@ from hloexplorer.errors import HloError, suggestion
 from hloexplorer.ir.module import Module
 from hloexplorer.passes.call_inliner import CALL_INLINER
 from hloexplorer.passes.dead_code import DCE
+from hloexplorer.passes.layout_normalization import LAYOUT_NORMALIZATION
 from hloexplorer.passes.reshape_mover import RESHAPE_MOVER
 from hloexplorer.passes.select_folder import SELECT_FOLDER
 from hloexplorer.passes.simplifier import ALGSIMP, GPU_SIMPLIFIER
@@ -19,7 +20,7 @@ from hloexplorer.rewrite.trace import Trace
 DEFAULT_STAGES = (
     Stage((CALL_INLINER,)),
     Stage((GPU_SIMPLIFIER, RESHAPE_MOVER, DCE), fixed_point=True),
-    Stage((SELECT_FOLDER, SOFTMAX_REWRITER, DCE)),
+    Stage((SELECT_FOLDER, LAYOUT_NORMALIZATION, SOFTMAX_REWRITER, DCE)),
 )
 PASSES = {each.name: each for each in (*Pipeline(DEFAULT_STAGES).passes, ALGSIMP)}
 

@@ -20,6 +20,20 @@ class Option(NamedTuple):
     choices: tuple[str, ...] = ()
     """The usual values, for a menu."""
 
+    def text_of(self, value: Any) -> str:
+        if isinstance(value, list | tuple | set | frozenset):
+            return ",".join(value)
+        return "" if value is None else str(value)
+
+    def value_of(self, text: str) -> Any:
+        """What a user means by this text, typed in a box or on the command line."""
+        text = text.strip()
+        if isinstance(self.default, tuple):
+            return tuple(text.replace(",", " ").split())
+        if isinstance(self.default, bool):
+            return {"true": True, "false": False}.get(text.lower(), text)
+        return text or self.default
+
 
 EXECUTION_THREADS = Option(
     "execution_threads", (), "Leave the computations of other threads alone. Empty means all."

@@ -65,6 +65,10 @@ class Site(Checklist):
         )
         if not old.shape.compatible(new.shape):
             raise ValueError(f"it would replace {old.shape} with {new.shape}")
+        if old.shape.minor_to_major != new.shape.minor_to_major:
+            # XLA assumes that there are no bitcasts until layouts matter. Users' dumps have them.
+            bitcast = next((user for user in old.users if user.opcode == "bitcast"), None)
+            self.require(not bitcast, f"no bitcast relies on the layout of {old.name}", bitcast)
         self.replacement = old.name, new.name
         self.edit.replace(old, new)
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
@@ -77,10 +78,13 @@ class Trace:
     def _replay(self) -> Replay:
         return Replay(self.before, self.steps)
 
+    def check_step(self, step_count: object) -> None:
+        if not (isinstance(step_count, Integral) and 0 <= int(step_count) <= len(self.steps)):
+            raise HloError(f"There is no step {step_count!r}: the trace has {len(self.steps)}.")
+
     def module_at(self, step_count: int) -> Module:
         """The module after so many steps: `before` at 0, and `after` at `len(steps)`."""
-        if not 0 <= step_count <= len(self.steps):
-            raise HloError(f"There is no step {step_count}: the trace has {len(self.steps)}.")
+        self.check_step(step_count)
         if step_count in (0, len(self.steps)):
             return self.after if step_count else self.before
         return self._replay.seek(step_count).freeze()

@@ -1,0 +1,5 @@
+import sys
+
+from hloexplorer.cli import main
+
+sys.exit(main())

@@ -1,0 +1,10 @@
+"""The folders that ship with the package."""
+
+from pathlib import Path
+
+
+def bundled_folder(name: str) -> Path:
+    """`widgets` or `notebooks`: inside an installed package, or beside it in a checkout."""
+    package = Path(__file__).parent
+    installed = package / "_bundled" / name
+    return installed if installed.is_dir() else package.parent / name

@@ -1,0 +1,119 @@
+"""How many devices a module runs on, and which of them each collective joins."""
+
+import math
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from hloexplorer.errors import HloError
+from hloexplorer.ir import attributes
+from hloexplorer.ir.dtypes import Array
+from hloexplorer.ir.module import Instruction, Module
+from hloexplorer.ir.opcodes import COLLECTIVES, DEVICE_IDS, synchronous
+
+MAX_DEVICES = 256
+
+_IOTA = re.compile(r"\[([\d,]+)\](?:T\(([\d,]+)\))?")
+_MESH = re.compile(r"mesh\[([^\]]*)\](?:,device_ids=\((.*)\))?\{((?:'[^']*',?)*)\}")
+_MAY_USE_GLOBAL_IDS = ("all-gather", "all-reduce", "reduce-scatter")
+
+
+class Grid(NamedTuple):
+    """Device `replica * partitions + partition` runs that partition of that replica."""
+
+    replicas: int = 1
+    partitions: int = 1
+
+    @property
+    def size(self) -> int:
+        return self.replicas * self.partitions
+
+
+def device_grid(*modules: Module) -> Grid:
+    """The smallest grid that suits the headers and the collectives of all these modules."""
+    needed = {"replica": 1, "partition": 1, "global": 1}
+    for module in modules:
+        per_device = [
+            each
+            for each in module.all_instructions()
+            if each.opcode in DEVICE_IDS or synchronous(each.opcode) in COLLECTIVES
+        ]
+        counts = [("replica", _header_count(module, "replica_count"))]
+        # With nothing per-device in it, a module is not partitioned yet: one device can run it.
+        counts += [("partition", _header_count(module, "num_partitions"))] if per_device else []
+        counts += [(_id_kind(i), max(ids) + 1) for i in per_device for ids in _listed(i) if ids]
+        for kind, count in counts:
+            needed[kind] = max(needed[kind], count)
+    replicas = needed["replica"]
+    grid = Grid(replicas, max(needed["partition"], math.ceil(needed["global"] / replicas)))
+    if grid.size > MAX_DEVICES:
+        raise HloError(f"This needs {grid.size:,} devices, and a run can use {MAX_DEVICES}.")
+    return grid
+
+
+def device_lists(collective: Instruction, grid: Grid) -> list[tuple[int, ...]]:
+    """A collective's groups, or a permute's pairs, as numbers of the grid's devices."""
+    devices = np.arange(grid.size).reshape(grid)
+    kind = _id_kind(collective)
+    if kind == "global":
+        rows = devices.reshape(1, -1, 1)
+    elif kind == "partition":
+        rows = devices.reshape(*grid, 1)
+    elif "channel_id" in collective.attributes:
+        rows = devices.reshape(1, *grid)  # Each replica in a group brings all its partitions.
+    else:
+        rows = devices.T.reshape(grid.partitions, grid.replicas, 1)
+    listed = _listed(collective)
+    if not listed and "source_target_pairs" not in collective.attributes:
+        listed = [tuple(range(rows.shape[1]))]
+    return [tuple(row[list(ids)].reshape(-1).tolist()) for row in rows for ids in listed]
+
+
+def _header_count(module: Module, key: str) -> int:
+    text = module.attributes.get(key, "1")
+    if not text.isdecimal():
+        raise HloError(f"The header's {key} must be a number, not {text}.")
+    return int(text)
+
+
+def _id_kind(collective: Instruction) -> str:
+    if "channel_id" not in collective.attributes:
+        return "replica"
+    if synchronous(collective.opcode) not in _MAY_USE_GLOBAL_IDS:
+        return "partition"
+    return "global" if collective.attributes.get("use_global_device_ids") == "true" else "replica"
+
+
+def _listed(collective: Instruction) -> list[tuple[int, ...]]:
+    written = collective.attributes
+    text = written.get("source_target_pairs", written.get("replica_groups", "{}")).replace(" ", "")
+    try:
+        if text.startswith("{"):
+            return attributes.int_lists(text)
+        if mesh := _MESH.fullmatch(text):
+            groups = _mesh_groups(*mesh.groups())
+        else:
+            sizes, _, ids = text.partition("<=")
+            groups = _id_sequence(ids).reshape(attributes.ints(sizes.strip("[]")))
+        return [tuple(group) for group in groups.tolist()]
+    except (ValueError, TypeError):
+        raise HloError(f"Cannot read the devices of '{collective.name}': {text}") from None
+
+
+def _id_sequence(text: str) -> Array:
+    """`[4,2]T(1,0)`, which counts up, reshapes and transposes; or the ids in full."""
+    iota = _IOTA.fullmatch(text)
+    if not iota:
+        return np.array(attributes.ints(text))
+    dims = attributes.ints(iota[1])
+    counted = np.arange(min(math.prod(dims), 2**20)).reshape(dims)
+    return counted.transpose(attributes.ints(iota[2])) if iota[2] else counted
+
+
+def _mesh_groups(axes_text: str, ids_text: str | None, grouped_text: str) -> Array:
+    sizes = {name: int(size) for name, size in re.findall(r"'([^']*)'=(\d+)", axes_text)}
+    ids = _id_sequence(ids_text or f"[{math.prod(sizes.values())}]").reshape(list(sizes.values()))
+    grouped = [list(sizes).index(name) for name in re.findall(r"'([^']*)'", grouped_text)]
+    others = [axis for axis in range(ids.ndim) if axis not in grouped]
+    return ids.transpose(others + grouped).reshape(-1, math.prod(ids.shape[a] for a in grouped))

@@ -1,0 +1,1 @@
+"""Files and JAX functions into modules."""

@@ -1,0 +1,1 @@
+"""The Jupyter extension: magics, rich display and widgets."""

@@ -1,0 +1,75 @@
+"""What `%load_ext hloexplorer` adds: three magics, and values that draw themselves."""
+
+from typing import Any
+
+from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, no_var_expand
+
+from hloexplorer import progress
+from hloexplorer.errors import HloError
+from hloexplorer.ir.module import Module
+from hloexplorer.ir.parser import parse
+from hloexplorer.loading.sources import as_module
+from hloexplorer.notebook.explorer import Explorer, explore
+from hloexplorer.notebook.expressions import resolve, split_arguments
+from hloexplorer.notebook.progress_bars import CellProgress
+from hloexplorer.notebook.stage import Stage
+from hloexplorer.passes.registry import run_passes
+from hloexplorer.render.report import comparison_html
+from hloexplorer.render.view import View
+from hloexplorer.rewrite.trace import Trace
+from hloexplorer.run.compare import compare
+from hloexplorer.run.comparison import Comparison
+
+
+@magics_class
+class HloMagics(Magics):
+    shell: Any
+
+    @cell_magic
+    def hlo(self, line: str, cell: str) -> Module:
+        """`%%hlo [name]`: the cell is HLO text. Draws it, and binds the module to the name."""
+        name = line.strip()
+        if name and not name.isidentifier():
+            raise HloError(f"%%hlo takes a Python name to bind the module to, not {name!r}.")
+        module = parse("\n" + cell)  # So that line numbers count the magic's own line.
+        if name:
+            self.shell.user_ns[name] = module
+        return module
+
+    @no_var_expand
+    @line_magic
+    def hlo_explore(self, line: str) -> Explorer:
+        """`%hlo_explore EXPR`: opens a module, a trace, a file, or a call such as `softmax(x)`."""
+        return explore(resolve(line, self.shell.user_ns))
+
+    @no_var_expand
+    @line_magic
+    def hlo_compare(self, line: str) -> Comparison:
+        """`%hlo_compare A B`: runs both. With one argument, runs it before and after the passes."""
+        namespace = self.shell.user_ns
+        first, *others = (resolve(part, namespace) for part in split_arguments(line, namespace))
+        if others:
+            return compare(as_module(first), as_module(others[0]))
+        return compare(first if isinstance(first, Trace) else run_passes(first))
+
+
+def _module_bundle(value: object) -> dict[str, Any]:
+    stage = Stage(View(run_passes(as_module(value), [])))
+    return {**_widget_bundle(stage), "image/svg+xml": stage.frame["panes"][0]["svg"]}
+
+
+def _widget_bundle(widget: Any) -> dict[str, Any]:
+    view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
+    return {"application/vnd.jupyter.widget-view+json": view}
+
+
+def load_ipython_extension(shell: Any) -> None:
+    shell.register_magics(HloMagics)
+    progress.default_progress = CellProgress
+    bundles = shell.display_formatter.mimebundle_formatter
+    bundles.for_type(Module, _module_bundle)
+    bundles.for_type(Trace, lambda trace: _widget_bundle(Explorer(trace)))
+    bundles.for_type(Comparison, lambda result: {"text/html": comparison_html(result)})
+    for stage in ("Lowered", "Compiled"):  # By name, so that loading us does not import JAX.
+        for module in ("jax._src.stages", "jax.stages"):
+            bundles.for_type_by_name(module, stage, _module_bundle)

@@ -1,0 +1,63 @@
+"""layout-normalization: the state in which XLA's GPU pipeline hands a module to the rewriter.
+
+XLA gets there by assigning layouts, which we do not do. Here every value is simply row-major.
+"""
+
+from hloexplorer.ir.shape import array_shape
+from hloexplorer.rewrite.driver import Driver
+from hloexplorer.rewrite.graph import Node
+from hloexplorer.rewrite.patterns import A, op, var
+from hloexplorer.rewrite.pipeline import Pass
+from hloexplorer.rewrite.rule import rule
+from hloexplorer.rewrite.site import Site
+
+_LAYOUT_IS_FIXED = ("bitcast", "custom-call", "fusion", "get-tuple-element", "parameter")
+
+
+def _has_other_layout(node: Node) -> bool:
+    return node.shape.is_array and not node.shape.has_default_layout
+
+
+@rule(
+    "A{any layout} => A{row-major}",
+    var("value").where(_has_other_layout, "an array in another layout"),
+    exact=True,
+)
+def use_default_layout(at: Site, value: Node) -> None:
+    """Before layout assignment a layout is only a leftover, such as the one that JAX gives a
+    transpose. The GPU's kernels are written for row-major arrays."""
+    at.require(value.opcode not in _LAYOUT_IS_FIXED, "its layout is not fixed from outside")
+    at.require(not value.is_root, "it is not a result")
+    readers = (user.opcode for user in value.users)
+    at.require({"bitcast", "fusion"}.isdisjoint(readers), "no user relies on its layout")
+    shape = array_shape(value.dtype, value.shape.dims)._replace(dynamic=value.shape.dynamic)
+    at.edit.alter(value, value.instruction._replace(shape=shape))
+
+
+@rule("reshape(A) => bitcast(A)", op("reshape", A).named("reshape"), exact=True)
+def reshape_as_bitcast(at: Site, a: Node, reshape: Node) -> Node:
+    """Between row-major arrays a reshape moves nothing: it reads the same bytes under another
+    shape. A bitcast says so, and may stand inside a diamond, where a reshape may not."""
+    for node in (a, reshape):
+        is_plain = node.shape.has_default_layout and not node.shape.dynamic
+        is_tiled = node.shape.layout and node.shape.layout.details
+        at.require(is_plain and not is_tiled, f"{node.name} is row-major", node)
+    return at.like_root("bitcast", a)
+
+
+def _run(driver: Driver) -> None:
+    if driver.graph.origin.attributes.get("is_scheduled") == "true":
+        return  # Its layouts are XLA's final ones.
+    for computation in driver.computations():
+        for node in list(filter(_has_other_layout, computation.nodes.values())):
+            driver.try_rule(use_default_layout, node)
+        for node in [node for node in computation.nodes.values() if node.opcode == "reshape"]:
+            driver.try_rule(reshape_as_bitcast, node)
+
+
+LAYOUT_NORMALIZATION = Pass(
+    "layout-normalization",
+    "Makes values row-major, and reshapes bitcasts.",
+    (use_default_layout, reshape_as_bitcast),
+    run=_run,
+)

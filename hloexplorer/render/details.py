@@ -1,0 +1,30 @@
+"""What a click on an instruction shows."""
+
+import re
+from typing import Any
+
+from hloexplorer.ir import attributes
+from hloexplorer.ir.printer import instruction_text
+from hloexplorer.ir.source import source_location
+from hloexplorer.rewrite.graph import Node
+
+_LONGEST_TEXT = 4000
+_NOTEBOOK_CELL = re.compile(r"ipykernel_\d+[/\\]\d+\.py$|^<ipython-input")
+
+
+def node_details(node: Node) -> dict[str, Any]:
+    text = instruction_text(node.instruction, is_root=node.is_root)
+    details = {
+        "name": node.name,
+        "opcode": node.opcode,
+        "computation": node.computation.name,
+        "hlo": text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + " …",
+        "op_name": attributes.fields(node.attributes.get("metadata", "")).get("op_name", ""),
+        "callees": list(node.instruction.callees),
+    }
+    if location := source_location(node.instruction, node.computation.graph.origin):
+        file = "a notebook cell" if _NOTEBOOK_CELL.search(location.file) else location.file
+        function = f", in {location.function}" if location.function.isidentifier() else ""
+        details["source"] = f"{file}, line {location.line}{function}"
+        details["code"] = location.code()
+    return details

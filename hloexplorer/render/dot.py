@@ -1,0 +1,158 @@
+"""A scene as DOT, and DOT laid out by the Graphviz inside pygraphviz's wheel."""
+
+import html
+
+import graphviz
+import pygraphviz
+
+from hloexplorer.ir import attributes
+from hloexplorer.render import palette
+from hloexplorer.render.scene import Box, Edge, Group, Scene, Stub
+from hloexplorer.rewrite.graph import Node
+
+_FONT = "Helvetica"
+_QUICK_LAYOUT_FROM_EDGES = 120
+_QUICK_LAYOUT = {"nslimit": "2", "nslimit1": "2", "mclimit": "0.3", "splines": "line"}
+_EDGE_STYLES = {"control": "dashed", "result": "dashed", "stub": "dotted", "removed": "dashed"}
+_DETAIL_ATTRIBUTES = ("custom_call_target", "direction", "index", "source_target_pairs", "kind")
+
+
+def scene_dot(scene: Scene) -> str:
+    line = palette.LINE.light
+    graph = graphviz.Digraph(
+        graph_attr={
+            "bgcolor": "transparent",
+            "fontname": _FONT,
+            "nodesep": "0.3",
+            "ranksep": "0.22",
+            "pad": "0.15",
+        },
+        node_attr={
+            "shape": "box",
+            "fontname": _FONT,
+            "color": line,
+            "margin": "0.1,0.03",
+            "height": "0.2",
+        },
+        edge_attr={
+            "color": line,
+            "fontname": _FONT,
+            "fontsize": "10",
+            "arrowsize": "0.6",
+            "fontcolor": palette.MUTED_TEXT.light,
+        },
+    )
+    if len(scene.edges) >= _QUICK_LAYOUT_FROM_EDGES:
+        graph.attr(**_QUICK_LAYOUT)
+    _add_members(graph, scene.top, "cluster")
+    for edge in scene.edges:
+        _add_edge(graph, edge)
+    return str(graph.source)
+
+
+def draw(dot: str, file_format: str, *settings: str) -> bytes:
+    graph = pygraphviz.AGraph(string=dot)
+    try:
+        return bytes(graph.draw(format=file_format, prog="dot", args=" ".join(settings)))
+    finally:
+        graph.close()
+
+
+def scene_svg(scene: Scene) -> str:
+    document = draw(scene_dot(scene), "svg").decode()
+    return document[document.index("<svg") :]
+
+
+def _add_members(graph: graphviz.Digraph, group: Group, name: str) -> None:
+    for number, member in enumerate(group.members):
+        if isinstance(member, Box):
+            _add_box(graph, member)
+        elif isinstance(member, Stub):
+            label = f"<{_span(member.label, 10, palette.MUTED_TEXT)}>"
+            graph.node(
+                member.key,
+                label,
+                style="rounded,dashed,filled",
+                fillcolor=palette.STUB.light,
+                width="0.3",
+                **{"class": "stub"},
+            )
+        else:
+            with graph.subgraph(name=f"{name}_{number}") as cluster:
+                ink = palette.STATES["matched"] if member.is_region else palette.MUTED_TEXT
+                cluster.attr(
+                    label=f"<{_span(member.title, 12, ink, bold=True)}>",
+                    labeljust="l",
+                    style="rounded,filled",
+                    color=(ink if member.is_region else palette.LINE).light,
+                    fillcolor=(palette.REGION if member.is_region else palette.CALLEE).light,
+                    penwidth="2" if member.is_region else "1",
+                    **{"class": "region" if member.is_region else "callee"},
+                )
+                _add_members(cluster, member, f"{name}_{number}")
+
+
+def _add_box(graph: graphviz.Digraph, box: Box) -> None:
+    node, mark = box.node, box.mark
+    opener = "" if not node.instruction.callees else " [−]" if box.is_open else " [+]"
+    name = f"ROOT {node.name}" if node.is_root else node.name
+    shape = node.shape.text(layout=not node.shape.has_default_layout and node.shape.is_array)
+    rows = [
+        _span(
+            f"{node.opcode} {_shortened(_detail(node), 30)}".strip() + opener,
+            13,
+            palette.TEXT,
+            bold=True,
+        ),
+        _span(f"{_shortened(name, 36)} · {_shortened(shape, 34)}", 11, palette.MUTED_TEXT),
+    ]
+    settings = {
+        "style": "rounded,filled",
+        "fillcolor": palette.FAMILIES[palette.family(node.opcode)].light,
+    }
+    if mark:
+        ink = palette.STATES[mark.state]
+        rows.insert(0, _span(_shortened(mark.words, 70), 12, ink, bold=True))
+        settings |= {"color": ink.light, "penwidth": "2.2", "class": mark.state}
+        settings["style"] += ",dashed" if mark.state == "removed" else ""
+    cells = "".join(f"<tr><td>{row}</td></tr>" for row in rows)
+    graph.node(
+        box.key, f'<<table border="0" cellspacing="0" cellpadding="1">{cells}</table>>', **settings
+    )
+
+
+def _add_edge(graph: graphviz.Digraph, edge: Edge) -> None:
+    settings = {"style": _EDGE_STYLES.get(edge.kind, "solid")}
+    if edge.label:
+        settings["label"] = f" {edge.label} "
+    if ink := palette.STATES.get(edge.kind):
+        settings |= {
+            "color": ink.light,
+            "fontcolor": ink.light,
+            "penwidth": "2.4",
+            "fontsize": "13",
+            "class": edge.kind,
+        }
+    graph.edge(edge.source, edge.target, **settings)
+
+
+def _detail(node: Node) -> str:
+    """The one thing beside its opcode that most tells an instruction apart."""
+    if node.instruction.is_triton_fusion:
+        return "Triton"
+    if node.opcode == "reduce" and node.callees:
+        return f"{node.callees[0].root.opcode} {node.attributes.get('dimensions', '')}"
+    key = next((key for key in _DETAIL_ATTRIBUTES if key in node.attributes), "dimensions")
+    return node.instruction.payload or attributes.unquote(node.attributes.get(key, ""))
+
+
+def _shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _span(text: str, size: int, colour: palette.Colour, *, bold: bool = False) -> str:
+    printable = "".join(character if character.isprintable() else "�" for character in text)
+    # Graphviz expands \N and the like even here, and reads entities twice.
+    escaped = html.escape(printable.replace("\\", "\\\\").replace("&", "&amp;"))
+    inner = f"<b>{escaped}</b>" if bold else escaped
+    return f'<font point-size="{size}" color="{colour.light}">{inner}</font>'

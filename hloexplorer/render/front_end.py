@@ -1,0 +1,26 @@
+"""The widget's JavaScript and CSS, put together from the files in `widgets/`."""
+
+from functools import cache
+
+from hloexplorer.bundled import bundled_folder
+from hloexplorer.render import palette
+
+# anywidget takes one module and users have no bundler, so the files are joined in this order.
+_SCRIPTS = ("dom.js", "camera.js", "pane.js", "panels.js", "search.js", "stage.js")
+_DARK = ':is([data-jp-theme-light="false"], .vscode-dark, html[theme="dark"])'
+
+
+def widget_file(name: str) -> str:
+    return (bundled_folder("widgets") / name).read_text(encoding="utf-8")
+
+
+@cache
+def script() -> str:
+    return "\n".join(map(widget_file, _SCRIPTS))
+
+
+@cache
+def stylesheet(*names: str) -> str:
+    """These sheets, after the theme that they all rely on."""
+    sheets = "\n".join(map(widget_file, ("theme.css", *names)))
+    return f"{palette.theme_css(_DARK)}\n{sheets.replace(':--dark', _DARK)}"

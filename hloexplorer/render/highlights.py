@@ -1,0 +1,96 @@
+"""What a step did, as marks on the graph before it and on the graph after it."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from hloexplorer.rewrite.changes import Put, PutComputation, Rewire
+from hloexplorer.rewrite.trace import Step
+
+
+class Mark(NamedTuple):
+    words: str
+    state: str
+    """"matched", "removed" or "new"."""
+
+
+@dataclass
+class Highlights:
+    marks: dict[tuple[str, str], Mark] = field(default_factory=dict)
+    """By computation and instruction."""
+    edges: dict[tuple[str, str], Mark] = field(default_factory=dict)
+    """By operand and user, in the step's computation."""
+    region: str = ""
+    region_members: frozenset[str] = frozenset()
+    opened: frozenset[str] = frozenset()
+    """Computations to show in place."""
+
+
+def step_highlights(step: Step) -> tuple[Highlights, Highlights]:
+    existed: dict[str, bool] = {}
+    exists: dict[str, bool] = {}
+    altered, cut, joined = [], {}, {}
+    new_bodies, old_bodies = [], []
+    for change in step.changes:
+        match change:
+            case Put(step.computation, old, new):
+                name = (old or new).name  # type: ignore[union-attr]
+                existed.setdefault(name, old is not None)
+                exists[name] = new is not None
+                altered += [name] if old and new else []
+            case Rewire(step.computation, user, _, old_operand, new_operand) if (
+                not step.replacement
+            ):
+                cut[old_operand, user] = Mark("edge cut", "removed")
+                joined[new_operand, user] = Mark("new edge", "new")
+            case PutComputation(old_body, new_body):
+                new_bodies += [new_body] if new_body else []
+                old_bodies += [old_body] if old_body else []
+    removed = [name for name in existed if existed[name] and not exists[name]]
+    added = [name for name in existed if exists[name] and not existed[name]]
+
+    before, after = _Words(step), _Words(step)
+    if not step.region:  # A region's instructions are not gone: they have moved into the fusion.
+        before.add(removed, "removed", "removed")
+    after.add(added, "new", "new")
+    after.add([n for n in altered if existed[n] and not step.replacement], "changed", "new")
+    if step.replacement:
+        after.add([step.replacement[1]], f"replaces {step.replacement[0]}", "new")
+    marks_before, marks_after = before.marks(step.computation), after.marks(step.computation)
+    for body in new_bodies:
+        marks_after |= _Words(step).marks(body.name)
+    for body in old_bodies:
+        marks_before |= {
+            (body.name, name): Mark("removed", "removed")
+            for name in body.instructions
+            if body.name == step.computation
+        }
+    return (
+        Highlights(
+            marks_before,
+            cut,
+            step.region,
+            frozenset(step.roles) if step.region else frozenset(),
+            frozenset(body.name for body in old_bodies),
+        ),
+        Highlights(marks_after, joined, opened=frozenset(body.name for body in new_bodies)),
+    )
+
+
+class _Words:
+    """Each instruction's role in the match, and then what happened to it."""
+
+    def __init__(self, step: Step) -> None:
+        self._words = defaultdict(list, {name: [role] for name, role in step.roles.items()})
+        self._states: dict[str, str] = {}
+
+    def add(self, names: list[str], word: str, state: str) -> None:
+        for name in names:
+            self._words[name].append(word)
+            self._states[name] = state
+
+    def marks(self, computation: str) -> dict[tuple[str, str], Mark]:
+        return {
+            (computation, name): Mark(" · ".join(words), self._states.get(name, "matched"))
+            for name, words in self._words.items()
+        }

@@ -1,0 +1,35 @@
+"""Which instructions to draw. Graphviz's time explodes past a few hundred, so a view is bounded."""
+
+from collections import deque
+from collections.abc import Iterable
+from itertools import islice
+
+from hloexplorer.rewrite.graph import LiveComputation, Node
+
+WHOLE_UP_TO = 70
+NEIGHBOURHOOD_SIZE = 32
+_MOST_OPERANDS, _MOST_USERS = 6, 4
+
+
+def neighbourhood(computation: LiveComputation, centres: Iterable[str]) -> list[Node]:
+    """A small computation whole; of a large one, the centres and what lies nearest to them."""
+    nodes = computation.nodes
+    if len(nodes) <= WHOLE_UP_TO:
+        return list(nodes.values())
+    present = (nodes[name] for name in centres if name in nodes)
+    chosen = dict.fromkeys(islice(present, WHOLE_UP_TO)) or {computation.root: None}
+    frontier = deque(chosen)
+    while frontier and len(chosen) < NEIGHBOURHOOD_SIZE:
+        node = frontier.popleft()
+        # A value that the whole module shares would lead to places that have nothing in common.
+        users = sorted(node.users, key=_name) if len(node.users) <= _MOST_USERS else []
+        is_hub = len(node.operands) > _MOST_OPERANDS and len(chosen) > 1
+        for neighbour in ([] if is_hub else node.operands[:_MOST_OPERANDS]) + users:
+            if neighbour not in chosen:
+                chosen[neighbour] = None
+                frontier.append(neighbour)
+    return list(chosen)
+
+
+def _name(node: Node) -> str:
+    return node.name

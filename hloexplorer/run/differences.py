@@ -1,0 +1,113 @@
+"""How far two results are apart, and whether that is near enough."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from hloexplorer.ir import dtypes
+from hloexplorer.ir.dtypes import Array
+
+Verdict: TypeAlias = Literal["identical", "close", "inconclusive", "different"]
+
+_BEST_TO_WORST: tuple[Verdict, ...] = ("identical", "close", "inconclusive", "different")
+_RELATIVE_TOLERANCES = {"f64": 1e-12, "f32": 1e-5, "f16": 4e-3, "bf16": 3e-2}
+_CHUNK = 2**20
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=_BEST_TO_WORST.index, default="identical")
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The errors are the largest among the elements that are finite on both sides."""
+
+    verdict: Verdict
+    max_absolute: float
+    max_relative: float
+    max_ulp: int
+    nan_mismatches: int
+    inf_mismatches: int
+    differing_elements: int
+    rtol: float
+    atol: float
+
+
+def difference(
+    before: Array, after: Array, dtype: str, rtol: float | None, atol: float | None
+) -> Difference:
+    """A complex number counts as its two parts. Any NaN equals any other."""
+    dtype = dtypes.component_type(dtype)
+    a, b = (
+        np.ascontiguousarray(x).reshape(-1).view(dtypes.numpy_dtype(dtype)) for x in (before, after)
+    )
+    is_float = dtypes.is_float(dtype)
+    if rtol is None:
+        rtol = _default_rtol(dtype) if is_float else 0.0
+    if atol is None:
+        atol = rtol * _typical_magnitude(a) if is_float else 0.0
+    absolute = relative = 0.0
+    ulp = nan_mismatches = inf_mismatches = differing = too_far = both_nan = 0
+    for start in range(0, a.size, _CHUNK):
+        part_a, part_b = a[start : start + _CHUNK], b[start : start + _CHUNK]
+        with np.errstate(all="ignore"):
+            x, y = part_a.astype(np.float64), part_b.astype(np.float64)
+            nan_x, nan_y = np.isnan(x), np.isnan(y)
+            finite = np.isfinite(x) & np.isfinite(y)
+            steps = _steps_apart(part_a, part_b, dtype)[finite]
+            errors = np.abs(x - y)[finite] if is_float else steps.astype(np.float64)
+            magnitudes = np.abs(x[finite])
+            too_far += int((errors > atol + rtol * magnitudes).sum())
+            relative = max(relative, np.where(errors > 0, errors / magnitudes, 0).max(initial=0))
+        absolute = max(absolute, errors.max(initial=0))
+        ulp = max(ulp, int(steps.max(initial=0)))
+        both_nan += int((nan_x & nan_y).sum())
+        nan_mismatches += int((nan_x != nan_y).sum())
+        inf_mismatches += int((~finite & ~nan_x & ~nan_y & (x != y)).sum())
+        differing += int(((_bits(part_a) != _bits(part_b)) & ~(nan_x & nan_y)).sum())
+    verdict: Verdict = "close" if differing else "identical"
+    if too_far or nan_mismatches or inf_mismatches:
+        verdict = "different"
+    elif a.size and both_nan == a.size:
+        verdict = "inconclusive"
+    return Difference(
+        verdict,
+        float(absolute),
+        float(relative),
+        ulp,
+        nan_mismatches,
+        inf_mismatches,
+        differing,
+        rtol,
+        atol,
+    )
+
+
+def _default_rtol(dtype: str) -> float:
+    return _RELATIVE_TOLERANCES.get(dtype) or float(dtypes.float_info(dtype).eps)
+
+
+def _typical_magnitude(values: Array) -> float:
+    """An error that is small beside the usual element is small, even where terms have cancelled."""
+    with np.errstate(all="ignore"):
+        sample = np.abs(values[:: max(1, values.size // _CHUNK) | 1].astype(np.float64))
+    sample = sample[np.isfinite(sample) & (sample > 0)]
+    return float(np.quantile(sample, 0.5, method="lower")) if sample.size else 0.0
+
+
+def _bits(values: Array) -> Array:
+    return values.view(f"u{values.dtype.itemsize}")
+
+
+def _steps_apart(a: Array, b: Array, dtype: str) -> Array:
+    """How many representable values lie from one to the other. The two zeros count as one."""
+    if dtypes.is_float(dtype):
+        sign = np.uint64(1 << (dtypes.bit_width(dtype) - 1))
+        x, y = (_bits(each).astype(np.uint64) for each in (a, b))
+        x, y = (np.where(each & sign, 2**63 - (each ^ sign), 2**63 + each) for each in (x, y))
+    else:
+        x, y = (each.astype(np.uint64 if dtype == "u64" else np.int64) for each in (a, b))
+    steps: Array = np.maximum(x, y).view(np.uint64) - np.minimum(x, y).view(np.uint64)
+    return steps

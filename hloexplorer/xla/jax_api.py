@@ -1,0 +1,117 @@
+"""The calls into JAX and jaxlib that use private names, kept together because they may change."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import jax
+import numpy as np
+from jax._src import compiler, source_info_util
+from jax._src.interpreters import mlir
+from jaxlib import _hlo, _jax
+from jaxlib.mlir import ir
+
+from hloexplorer.errors import HloError
+
+_LONGEST_MESSAGE = 1000
+
+
+def configure(host_devices: int) -> None:
+    jax.config.update("jax_num_cpu_devices", host_devices)
+    jax.config.update("jax_enable_x64", True)  # Or 64-bit inputs are narrowed without a word.
+
+
+@contextmanager
+def xla_errors(what_failed: str) -> Iterator[None]:
+    """Turns XLA's refusals, and its running out of memory, into errors for the user."""
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, MemoryError, ir.MLIRError) as error:
+        said = re.split(r"\n\s*\n|\n[^\n]*see current operation", str(error))[0]
+        raise HloError(f"{what_failed}: {said[:_LONGEST_MESSAGE] or 'out of memory'}") from None
+
+
+def _full_text(hlo_module: Any) -> str:
+    options = _hlo.HloPrintOptions()
+    options.print_large_constants = True
+    return str(hlo_module.to_string(options))
+
+
+def text_to_proto(text: str) -> bytes:
+    return bytes(_hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto())
+
+
+def proto_to_text(proto: bytes) -> str:
+    return _full_text(_hlo.HloModule.from_serialized_hlo_module_proto(proto))
+
+
+def bytecode(stablehlo: Any) -> bytes:
+    return bytes(mlir.module_to_bytecode(stablehlo))
+
+
+def stablehlo_to_text(module: Any) -> str:
+    computation = _jax.mlir.mlir_module_to_xla_computation(
+        bytecode(module), use_tuple_args=False, return_tuple=False
+    )
+    return _full_text(computation.get_hlo_module())
+
+
+def compile_text(text: str, devices: Sequence[Any], disabled_passes: Sequence[str]) -> Any:
+    """An executable with a replica on each device. XLA takes only StableHLO, so it goes by that."""
+    options = compiler.get_compile_options(
+        num_replicas=len(devices),
+        num_partitions=1,
+        device_assignment=np.array([[device.id] for device in devices]),
+        env_options_overrides={"xla_disable_hlo_passes": ",".join(disabled_passes)},
+    )
+    options.executable_build_options.use_spmd_partitioning = False
+    options.executable_build_options.use_shardy_partitioner = False
+    if "lapack_" in text:
+        _load_lapack()
+    with mlir.make_ir_context():
+        stablehlo = ir.Module.parse(_jax.mlir.hlo_to_stablehlo(text_to_proto(text)))
+        device_list = _jax.DeviceList(tuple(devices))
+        return compiler.backend_compile_and_load(
+            devices[0].client, stablehlo, device_list, options, []
+        )
+
+
+def _load_lapack() -> None:
+    """JAX does this while it lowers linear algebra, which the worker never sees it do."""
+    from jaxlib.cpu import _lapack
+
+    _lapack.initialize()
+
+
+def compiled_text(executable: Any) -> str:
+    return _full_text(executable.hlo_modules()[0])
+
+
+def compiled_fingerprint_text(executable: Any) -> str:
+    """The compiled module without its names and metadata."""
+    options = _hlo.HloPrintOptions.fingerprint()
+    options.print_large_constants = options.print_backend_config = True
+    return str(executable.hlo_modules()[0].to_string(options)).partition("\n")[2]
+
+
+def start(executable: Any, arguments: Sequence[Any]) -> list[list[Any]]:
+    """Starts a run and gives, for each output, its array on each device."""
+    return list(executable.execute_sharded(arguments).disassemble_into_single_device_arrays())
+
+
+def static_arguments(jitted: Any) -> tuple[Sequence[int], Sequence[str]]:
+    return jitted._jit_info.static_argnums, jitted._jit_info.static_argnames
+
+
+def is_jitted(function: object) -> bool:
+    return isinstance(function, _jax.PjitFunction)
+
+
+def kept_argument_indices(lowered: Any) -> list[int]:
+    """Which of the flattened arguments became parameters: jit drops those that are not used."""
+    return sorted(lowered._lowering.compile_args["kept_var_idx"])
+
+
+def hide_from_source_locations(folder: str) -> None:
+    source_info_util.register_exclusion(folder)

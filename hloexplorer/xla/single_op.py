@@ -1,0 +1,55 @@
+"""One instruction compiled alone, so that XLA does its arithmetic and can optimise nothing away."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+from hloexplorer.ir.module import Computation, Instruction, Module
+from hloexplorer.ir.shape import Shape
+from hloexplorer.xla import jax_api
+
+Value: TypeAlias = Any
+"""An array on a device, a tuple of values, or None for a token."""
+
+
+class SingleOp:
+    def __init__(
+        self, instruction: Instruction, operands: Sequence[Shape], module: Module, device: Any
+    ) -> None:
+        self._shape = instruction.shape
+        self._executable = _compile(str(_alone(instruction, operands, module)), device)
+
+    def __call__(self, *operands: Value) -> Value:
+        results = jax_api.start(self._executable, list(flatten(operands)))
+        return unflatten(self._shape, (parts[0] for parts in results))
+
+
+@lru_cache(maxsize=4096)
+def _compile(text: str, device: Any) -> Any:
+    return jax_api.compile_text(text, [device], ())
+
+
+def _alone(instruction: Instruction, operands: Sequence[Shape], module: Module) -> Module:
+    """Names are left out, so that instructions with one signature share an executable."""
+    body = {
+        f"in{n}": Instruction(f"in{n}", "parameter", shape, payload=str(n))
+        for n, shape in enumerate(operands)
+    }
+    body["out"] = instruction._replace(name="out", operands=tuple(body))
+    computations = module.computations_called_by([instruction])
+    entry = Computation("single.op", body, "out")
+    return Module("single_op", {**computations, entry.name: entry}, entry.name)
+
+
+def flatten(value: Value) -> Iterator[Any]:
+    if isinstance(value, tuple):
+        for element in value:
+            yield from flatten(element)
+    elif value is not None:
+        yield value
+
+
+def unflatten(shape: Shape, arrays: Iterator[Any]) -> Value:
+    if shape.is_tuple:
+        return tuple(unflatten(element, arrays) for element in shape.elements)
+    return next(arrays)

@@ -1,0 +1,83 @@
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+
+CHROMIUM_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-dev-shm-usage",
+    "--no-proxy-server",
+]
+JUPYTER_FLAGS = [
+    "--no-browser",
+    "--ip=127.0.0.1",
+    "--port=0",
+    "--LabApp.expose_app_in_browser=True",
+    "--LabApp.news_url=None",
+    "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    "--LabApp.extension_manager=readonly",
+]
+
+
+@pytest.fixture(scope="session")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    names = ("chromium", "chromium-browser", "google-chrome")
+    executable = next(filter(None, map(shutil.which, names)), None)
+    if not executable:
+        pytest.skip("needs Chromium on PATH")
+    playwright.expect.set_options(timeout=30_000)
+    with playwright.sync_playwright() as driver:
+        chromium = driver.chromium.launch(executable_path=executable, args=CHROMIUM_FLAGS)
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture(scope="session")
+def server(browser, tmp_path_factory):
+    """JupyterLab, started as a user starts it."""
+    from lab import Server
+
+    home = tmp_path_factory.mktemp("jupyter")
+    token = secrets.token_hex(16)
+    folders = {f"JUPYTER_{kind}_DIR": str(home / kind) for kind in ("CONFIG", "DATA", "RUNTIME")}
+    environment = {**os.environ, **folders, "JUPYTER_TOKEN": token, "IPYTHONDIR": str(home / "ipy")}
+    command = [sys.executable, "-m", "hloexplorer", "lab", *JUPYTER_FLAGS]
+    with (home / "log").open("w") as log:
+        process = subprocess.Popen(command, cwd=home, env=environment, stdout=log, stderr=log)
+    try:
+        deadline = time.monotonic() + 90
+        while "is running at" not in (home / "log").read_text():
+            assert process.poll() is None and time.monotonic() < deadline, (
+                home / "log"
+            ).read_text()
+            time.sleep(0.1)
+        info = json.loads((home / "RUNTIME" / f"jpserver-{process.pid}.json").read_text())
+        yield Server(f"http://127.0.0.1:{info['port']}", token, home / "hloexplorer-notebooks")
+    finally:
+        process.terminate()
+        process.wait(60)
+
+
+@pytest.fixture
+def page(browser):
+    context = browser.new_context(viewport={"width": 1400, "height": 1250})
+    opened = context.new_page()
+    yield opened
+    context.close()
+
+
+@pytest.fixture
+def lab(server, page):
+    from lab import Lab
+
+    opened = Lab(server, page)
+    yield opened
+    opened.shut_down_kernel()

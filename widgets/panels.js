@@ -1,0 +1,80 @@
+// The parts around the graphs. Each function gives the content of one.
+
+function passChips(frame, moveTo) {
+  return frame.passes.map((pass) =>
+    h(
+      "button",
+      {
+        class: `hx-chip${pass.count ? "" : " hx-idle"}`,
+        title: `${pass.summary} ${pass.count ? counted(pass.count, "step") : "Changed nothing"}.`,
+        "aria-current": pass.active && "step",
+        onclick: () => pass.count && moveTo(pass.first),
+      },
+      pass.name,
+      h("span", { class: "hx-count" }, pass.count.toLocaleString("en")),
+    ),
+  );
+}
+
+function introduction(frame) {
+  const size = counted(frame.instructions, "instruction");
+  const next = frame.total
+    ? `The passes make ${counted(frame.total, "rewrite")}. Press Next, or →, to see the first.`
+    : "These passes find nothing to rewrite.";
+  return [
+    h("div", { class: "hx-headline" }, h("b", {}, frame.module), h("span", { class: "hx-quiet" }, size)),
+    frame.passes.length > 0 && h("p", {}, next),
+  ];
+}
+
+function stepCard({ card, step, total }) {
+  const exactness = card.exact ? "exact" : "≈ can change floating-point results";
+  return [
+    h(
+      "div",
+      { class: "hx-headline" },
+      h("span", { class: "hx-quiet" }, `Step ${step.toLocaleString("en")} of ${total.toLocaleString("en")}`),
+      h("b", { class: "hx-rule" }, card.rule),
+      h("code", { class: "hx-formula" }, card.formula.replaceAll("=>", "⇒")),
+      h("span", { class: `hx-badge${card.exact ? "" : " hx-inexact"}` }, exactness),
+    ),
+    h("p", {}, card.explanation),
+    h(
+      "div",
+      { class: "hx-facts" },
+      card.facts.map(([name, text]) => h("span", {}, h("span", { class: "hx-quiet" }, `${name}: `), text)),
+    ),
+  ];
+}
+
+function diffLines(card) {
+  return card.diff.map(([sign, line]) =>
+    h("div", { class: sign === "+" ? "hx-added" : "hx-dropped" }, `${sign} ${line}`),
+  );
+}
+
+function inspection(name, node, toggle) {
+  if (!name) return [h("span", { class: "hx-quiet" }, "Click a node to see its HLO and its Python source.")];
+  if (!node) return [h("span", { class: "hx-quiet" }, `${name} is not in the module at this step.`)];
+  const canOpen = node.key && node.callees.length > 0;
+  const verb = node.open ? "Close" : "Open";
+  return [
+    h(
+      "div",
+      { class: "hx-headline" },
+      h("b", {}, node.name),
+      h("span", { class: "hx-quiet" }, `in ${node.computation}${node.op_name && ` · ${node.op_name}`}`),
+      canOpen &&
+        h("button", { class: "hx-link hx-live", onclick: () => toggle(node.key) }, `${verb} ${node.callees.join(", ")}`),
+    ),
+    h("pre", { class: "hx-hlo" }, node.hlo),
+    h("div", { class: "hx-quiet" }, node.source ? `From ${node.source}` : "The module records no source line for it."),
+    node.code && h("pre", { class: "hx-python" }, node.code),
+  ];
+}
+
+function legend(frame) {
+  return frame.families.map((family) =>
+    h("span", {}, h("i", { style: `background: var(--hx-${family})` }), family),
+  );
+}
