@@ -1,4 +1,8 @@
-"""Times and sizes, in the unit that a reader would choose."""
+"""Counts, times and sizes, in the form that a reader would choose."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def duration_text(seconds: float) -> str:

@@ -1,5 +1,5 @@
-const SMALLEST_READABLE_SCALE = 0.72;
-const SMALLEST_SCALE_FOR_A_MATCH = 0.5;
+const SMALLEST_READABLE_SCALE = 0.8;
+const SMALLEST_SCALE_FOR_A_MATCH = 0.55;
 const LARGEST_FITTED_SCALE = 1.1;
 const SCALE_LIMITS = [0.05, 4];
 
@@ -17,8 +17,8 @@ class Camera {
       const whole = this.scaleThatFits((pane) => pane.bounds());
       const match = this.scaleThatFits((pane) => pane.focusBounds());
       const hasFocus = panes.some((pane) => pane.focus.length);
-      const forMatch = Math.max(SMALLEST_SCALE_FOR_A_MATCH, Math.min(match, 0.9));
-      const zoomedIn = hasFocus ? forMatch : SMALLEST_READABLE_SCALE;
+      const forMatch = Math.max(SMALLEST_SCALE_FOR_A_MATCH, Math.min(match, 0.95));
+      const zoomedIn = hasFocus ? forMatch : 0.9;
       this.scale = whole >= SMALLEST_READABLE_SCALE ? whole : Math.max(whole, zoomedIn);
     }
     for (const pane of panes) pane.lookAtFocus(this.scale);

@@ -30,6 +30,7 @@ class Pane {
     for (const element of this.svg.querySelectorAll(".node")) {
       element.dataset.key = element.querySelector("title").textContent;
       this.elements.set(element.dataset.key, element);
+      centreText(element);
     }
     for (const title of this.svg.querySelectorAll("title")) title.remove();
     for (const element of this.svg.querySelectorAll("[id]")) element.removeAttribute("id");
@@ -135,6 +136,15 @@ class Pane {
     const middle = middleOf(this.viewport.getBoundingClientRect());
     const offset = { x: event.clientX - middle.x, y: event.clientY - middle.y };
     this.camera.zoom(Math.exp(-Math.max(-60, Math.min(60, event.deltaY)) / 300), offset);
+  }
+}
+
+// Graphviz placed each line by the fonts of the kernel's machine, which are not the browser's.
+function centreText(node) {
+  const points = node.querySelector("path").getAttribute("d").match(/-?[\d.]+(?=,)/g).map(Number);
+  for (const text of node.querySelectorAll("text")) {
+    text.setAttribute("x", (Math.min(...points) + Math.max(...points)) / 2);
+    text.setAttribute("text-anchor", "middle");
   }
 }
 

@@ -33,7 +33,8 @@ def numpy_dtype(dtype: str) -> np.dtype[Any]:
     scalar_type = getattr(np, name, None) or getattr(ml_dtypes, name, None)
     if scalar_type is None:
         raise HloError(f"numpy has no type for values of {dtype}.")
-    return np.dtype(scalar_type)
+    found: np.dtype[Any] = np.dtype(scalar_type)
+    return found
 
 
 def is_float(dtype: str) -> bool:

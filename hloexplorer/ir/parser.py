@@ -190,7 +190,8 @@ class _Parser:
         found = scan.match(_OPCODE)
         if not found:
             raise scan.expected(f"{'an' if shape else 'a shape and an'} opcode, as in add(a, b)")
-        opcode, payload, operands = found[1], "", []
+        opcode, payload = found[1], ""
+        operands: list[str] = []
         if opcode in ("parameter", "constant"):
             payload = on_one_line(scan.group()[1:-1].strip())
             if opcode == "parameter" and not re.fullmatch(r"[0-9]{1,9}", payload):

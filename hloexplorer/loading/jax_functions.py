@@ -1,7 +1,9 @@
 """Modules from JAX functions, and from what JAX has lowered or compiled."""
 
 import dataclasses
+import traceback
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 from hloexplorer.errors import HloError
@@ -52,7 +54,18 @@ def from_jax(
             break
     name = getattr(fn, "__name__", "the function")
     cause = errors[-1]
-    raise HloError(f"JAX cannot trace {name}. {type(cause).__name__}: {cause}") from cause
+    reason = f"{type(cause).__name__}: {cause}{_users_line(cause)}"
+    raise HloError(f"JAX cannot trace {name}. {reason}") from cause
+
+
+def _users_line(error: Exception) -> str:
+    """The error is shown without its traceback, so the message says where it came from."""
+    ours = str(Path(__file__).parents[1])
+    frames = traceback.extract_tb(error.__traceback__)
+    users = [
+        f for f in frames if "site-packages" not in f.filename and not f.filename.startswith(ours)
+    ]
+    return f"\n  at line {users[-1].lineno}, in {users[-1].name}: {users[-1].line}" if users else ""
 
 
 def _without_our_barriers(module: Module) -> Module:
@@ -66,7 +79,7 @@ def _without_our_barriers(module: Module) -> Module:
 
 
 def _with_examples(module: Module, examples: list[dtypes.Array | None]) -> Module:
-    # Tokens and constants that JAX passes as arguments come before the user's own.
+    # The tokens of ordered effects come before the arrays.
     unknown = [None] * (len(module.entry.parameters) - len(examples))
     typed = (
         None

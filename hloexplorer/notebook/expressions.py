@@ -15,7 +15,7 @@ from hloexplorer.loading.sources import as_module
 from hloexplorer.rewrite.trace import Trace
 
 _LOOKS_LIKE_A_FILE = re.compile(r"[^()\[\]'\"]*\.(hlo|txt|gz)|[./~][^()]*")
-_JAX_STAGES = ("lower", "compile")
+_JAX_STAGES = ("jit_lower", "lower", "compile")
 _serial = count(1)
 
 

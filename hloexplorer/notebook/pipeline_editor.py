@@ -23,9 +23,9 @@ class _PassRow(widgets.HBox):  # type: ignore[misc]
         )
         self.repeats = widgets.ToggleButton(
             repeats,
-            icon="repeat",
+            description="repeat",
             tooltip="Repeat, with the neighbours so marked, until nothing changes",
-            layout={"width": "34px"},
+            layout={"width": "auto"},
         )
         movers = []
         for direction, by in (("up", -1), ("down", 1)):

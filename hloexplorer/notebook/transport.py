@@ -38,5 +38,5 @@ class Transport(widgets.HBox):  # type: ignore[misc]
         self._play.disabled = self.slider.disabled = not total
         for buttons, is_at_end in ((self._backwards, step == 0), (self._forwards, step == total)):
             for button in buttons:
-                # Dimmed, not disabled: a disabled button would lose the focus, and the keys with it.
+                # Dimmed, not disabled: that would lose the focus, and the keys with it.
                 (button.add_class if is_at_end else button.remove_class)("hx-at-end")

@@ -9,7 +9,7 @@ from hloexplorer.ir.source import source_location
 from hloexplorer.rewrite.graph import Node
 
 _LONGEST_TEXT = 4000
-_NOTEBOOK_CELL = re.compile(r"ipykernel_\d+[/\\]\d+\.py$|^<ipython-input")
+_NOTEBOOK_CELL = re.compile(r"ipykernel_\d+[/\\]\d+\.py$|^<(ipython-input|magic)")
 
 
 def node_details(node: Node) -> dict[str, Any]:

@@ -1,6 +1,9 @@
 """A scene as DOT, and DOT laid out by the Graphviz inside pygraphviz's wheel."""
 
 import html
+import os
+from functools import cache
+from pathlib import Path
 
 import graphviz
 import pygraphviz
@@ -10,7 +13,8 @@ from hloexplorer.render import palette
 from hloexplorer.render.scene import Box, Edge, Group, Scene, Stub
 from hloexplorer.rewrite.graph import Node
 
-_FONT = "Helvetica"
+_FONT = "Arial"
+_CHARACTER_WIDTH = 0.54
 _QUICK_LAYOUT_FROM_EDGES = 120
 _QUICK_LAYOUT = {"nslimit": "2", "nslimit1": "2", "mclimit": "0.3", "splines": "line"}
 _EDGE_STYLES = {"control": "dashed", "result": "dashed", "stub": "dotted", "removed": "dashed"}
@@ -31,7 +35,7 @@ def scene_dot(scene: Scene) -> str:
             "shape": "box",
             "fontname": _FONT,
             "color": line,
-            "margin": "0.1,0.03",
+            "margin": "0.1,0.045",
             "height": "0.2",
         },
         edge_attr={
@@ -51,11 +55,30 @@ def scene_dot(scene: Scene) -> str:
 
 
 def draw(dot: str, file_format: str, *settings: str) -> bytes:
+    _load_fonts_quietly()
+    return _draw(dot, file_format, *settings)
+
+
+def _draw(dot: str, file_format: str, *settings: str) -> bytes:
     graph = pygraphviz.AGraph(string=dot)
     try:
         return bytes(graph.draw(format=file_format, prog="dot", args=" ".join(settings)))
     finally:
         graph.close()
+
+
+@cache
+def _load_fonts_quietly() -> None:
+    """The wheel's old Fontconfig complains, once, about a newer system's files. A notebook would
+    show that as an error."""
+    standard_error = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        _draw("digraph { a }", "svg")
+    finally:
+        os.dup2(standard_error, 2)
+        os.close(standard_error)
 
 
 def scene_svg(scene: Scene) -> str:
@@ -95,30 +118,28 @@ def _add_members(graph: graphviz.Digraph, group: Group, name: str) -> None:
 def _add_box(graph: graphviz.Digraph, box: Box) -> None:
     node, mark = box.node, box.mark
     opener = "" if not node.instruction.callees else " [−]" if box.is_open else " [+]"
-    name = f"ROOT {node.name}" if node.is_root else node.name
-    shape = node.shape.text(layout=not node.shape.has_default_layout and node.shape.is_array)
+    title = f"{node.opcode} {_shortened(_detail(node), 30)}".strip() + opener
+    name = _shortened(f"ROOT {node.name}" if node.is_root else node.name, 36)
+    shape = node.shape.text(layout=node.shape.is_array and not node.shape.has_default_layout)
     rows = [
-        _span(
-            f"{node.opcode} {_shortened(_detail(node), 30)}".strip() + opener,
-            13,
-            palette.TEXT,
-            bold=True,
-        ),
-        _span(f"{_shortened(name, 36)} · {_shortened(shape, 34)}", 11, palette.MUTED_TEXT),
+        _row(title, 13, palette.TEXT, bold=True),
+        _row(f"{name} · {_shortened(shape, 34)}", 11.5, palette.MUTED_TEXT),
     ]
-    settings = {
-        "style": "rounded,filled",
-        "fillcolor": palette.FAMILIES[palette.family(node.opcode)].light,
-    }
+    fill = palette.FAMILIES[palette.family(node.opcode)]
+    settings = {"style": "rounded,filled", "fillcolor": fill.light}
     if mark:
         ink = palette.STATES[mark.state]
-        rows.insert(0, _span(_shortened(mark.words, 70), 12, ink, bold=True))
+        rows.insert(0, _row(_shortened(mark.words, 70), 12, ink, bold=True))
         settings |= {"color": ink.light, "penwidth": "2.2", "class": mark.state}
         settings["style"] += ",dashed" if mark.state == "removed" else ""
-    cells = "".join(f"<tr><td>{row}</td></tr>" for row in rows)
-    graph.node(
-        box.key, f'<<table border="0" cellspacing="0" cellpadding="1">{cells}</table>>', **settings
-    )
+    label = f'<<table border="0" cellspacing="0" cellpadding="0">{"".join(rows)}</table>>'
+    graph.node(box.key, label, **settings)
+
+
+def _row(text: str, size: float, colour: palette.Colour, *, bold: bool = False) -> str:
+    # Room is set aside, because the browser has fonts that a server may lack.
+    room = f'width="{len(text) * size * _CHARACTER_WIDTH:.0f}" height="{size * 1.2:.0f}"'
+    return f"<tr><td {room}>{_span(text, size, colour, bold=bold)}</td></tr>"
 
 
 def _add_edge(graph: graphviz.Digraph, edge: Edge) -> None:
@@ -150,9 +171,9 @@ def _shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def _span(text: str, size: int, colour: palette.Colour, *, bold: bool = False) -> str:
+def _span(text: str, size: float, colour: palette.Colour, *, bold: bool = False) -> str:
     printable = "".join(character if character.isprintable() else "�" for character in text)
-    # Graphviz expands \N and the like even here, and reads entities twice.
-    escaped = html.escape(printable.replace("\\", "\\\\").replace("&", "&amp;"))
+    # Graphviz expands \N and the like even here.
+    escaped = html.escape(printable.replace("\\", "\\\\"))
     inner = f"<b>{escaped}</b>" if bold else escaped
     return f'<font point-size="{size}" color="{colour.light}">{inner}</font>'

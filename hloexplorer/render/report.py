@@ -19,14 +19,15 @@ _TICKS = 4
 def comparison_html(result: Comparison) -> str:
     speed = " ".join(map(escape, comparison.speed_sentences(result)))
     notes = "".join(f"<li>{escape(note)}</li>" for note in result.notes)
+    verdict = f'<span class="hx-verdict">{_SIGNS[result.verdict]} {result.verdict}</span>'
+    setting = f'<span class="hx-quiet">{escape(comparison.setting(result))}</span>'
     timings = ""
     if result.timings:
-        table = _table(comparison.timing_rows(result), text_columns=1)
-        timings = f'<h4>Timings</h4><p>{speed}</p><div class="hx-timings">{table}{_plot(result.timings)}</div>'
+        figures = _table(comparison.timing_rows(result), text_columns=1) + _plot(result.timings)
+        timings = f'<h4>Timings</h4><p>{speed}</p><div class="hx-timings">{figures}</div>'
     return f"""<style>{front_end.stylesheet("report.css")}</style>
 <div class="hx hx-report" data-verdict="{result.verdict}">
-<p><span class="hx-verdict">{_SIGNS[result.verdict]} {result.verdict}</span>
-{comparison.verdict_meaning(result)} <span class="hx-quiet">{escape(comparison.setting(result))}</span></p>
+<p>{verdict} {comparison.verdict_meaning(result)} {setting}</p>
 <div class="hx-results">{_table(comparison.result_rows(result), text_columns=3)}</div>
 {timings}<ul class="hx-notes">{notes}</ul></div>"""
 
@@ -65,9 +66,10 @@ def _plot(timings: Mapping[str, Timing]) -> str:
         marks.append(f'<text x="{at}" y="{bottom + 14}" text-anchor="middle">{more}{label}</text>')
     for row, (label, timing) in enumerate(timings.items()):
         y, (low, high) = _ROW * row + _ROW // 2, map(x, timing.quartiles)
+        name = comparison.side_name(label)
         dots = "".join(f"M{x(s)} {y + n * 7 % 15 - 7}h0" for n, s in enumerate(timing.seconds))
         marks += [
-            f'<text x="{_LEFT - 8}" y="{y + 4}" text-anchor="end">{comparison.side_name(label)}</text>',
+            f'<text x="{_LEFT - 8}" y="{y + 4}" text-anchor="end">{name}</text>',
             f'<path class="hx-middle" d="M{low} {y}H{high}"/><path class="hx-runs" d="{dots}"/>',
             f'<path class="hx-median" d="M{x(timing.median)} {y - 12}v24"/>',
         ]

@@ -13,6 +13,7 @@ from hloexplorer.ir.opcodes import COMMUTATIVE
 from hloexplorer.render.highlights import Highlights, Mark
 from hloexplorer.render.neighbourhood import neighbourhood
 from hloexplorer.rewrite.graph import LiveComputation, Node, by_position
+from hloexplorer.units import counted
 
 MAX_BOXES = 250
 REVEALED_PER_CLICK = 10
@@ -137,7 +138,7 @@ class Scene:
         }
         for side, neighbours in sides.items():
             if hidden := [each.name for each in neighbours if each not in keys]:
-                label = f"+{len(hidden):,} {side}{'s' * (len(hidden) > 1)}"
+                label = f"+{counted(len(hidden), side)}"
                 stub = Stub(f"{keys[node]}/{side}s", label, scope, hidden[:REVEALED_PER_CLICK])
                 group.members.append(stub)
                 self.stubs.append(stub)

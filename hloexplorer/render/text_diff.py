@@ -14,7 +14,8 @@ _LONGEST_LINE = 400
 def touched_lines(graph: Graph, step: Step) -> list[str]:
     """What the graph has of the instructions that the step touches, on either side of the step."""
     names: set[str] = set()
-    lines = []
+    lines: list[str] = []
+    bodies: list[str] = []
     for change in step.changes:
         match change:
             case Put(step.computation, old, new):
@@ -27,14 +28,14 @@ def touched_lines(graph: Graph, step: Step) -> list[str]:
                 body = old_body or new_body
                 if body and body.name in graph.computations:
                     inner = (_line(i, i is body.root) for i in body.instructions.values())
-                    lines += [f"%{body.name} {{", *(f"  {line}" for line in inner), "}"]
+                    bodies += [f"%{body.name} {{", *(f"  {line}" for line in inner), "}"]
     if computation := graph.computations.get(step.computation):
         present = {computation.nodes[name] for name in names if name in computation.nodes}
         ordered = post_order(
             sorted(present, key=by_position), lambda n: filter(present.__contains__, n.operands)
         )
         lines += (_line(node.instruction, node.is_root) for node in ordered)
-    return lines
+    return lines + bodies
 
 
 def diff_lines(before: list[str], after: list[str]) -> list[tuple[str, str]]:

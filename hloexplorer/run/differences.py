@@ -103,6 +103,8 @@ def _bits(values: Array) -> Array:
 
 def _steps_apart(a: Array, b: Array, dtype: str) -> Array:
     """How many representable values lie from one to the other. The two zeros count as one."""
+    x: Array
+    y: Array
     if dtypes.is_float(dtype):
         sign = np.uint64(1 << (dtypes.bit_width(dtype) - 1))
         x, y = (_bits(each).astype(np.uint64) for each in (a, b))

@@ -11,6 +11,7 @@ from hloexplorer.ir.dtypes import Array
 from hloexplorer.ir.module import Instruction, Module
 from hloexplorer.ir.shape import Shape
 from hloexplorer.run.indices import index_limits
+from hloexplorer.units import counted
 from hloexplorer.xla.protocol import PerDevice
 
 _SEEDED_INTEGER_LIMIT = 100
@@ -35,6 +36,8 @@ def choose_inputs(
         elif example is not None:
             columns.append([example] * device_count)
             origins["the example values"] = True
+            if not all(_is_same_example(module, number, example) for module in modules):
+                origins[f"for '{parameter.name}' the first module's, as the two differ"] = True
         else:
             limit = limits.get(number, _SEEDED_INTEGER_LIMIT)
             for leaf in parameter.shape.leaves():
@@ -42,6 +45,11 @@ def choose_inputs(
             origins[f"random values from seed {seed}"] = True
     per_device = [[column[device] for column in columns] for device in range(device_count)]
     return per_device, " and ".join(origins) or "no inputs"
+
+
+def _is_same_example(module: Module, number: int, example: Array) -> bool:
+    own = module.example_inputs[number] if module.example_inputs else None
+    return own is None or own is example or own.tobytes() == example.tobytes()
 
 
 def _by_number(given: object, parameters: Sequence[Instruction]) -> dict[int, Any]:
@@ -55,7 +63,9 @@ def _by_number(given: object, parameters: Sequence[Instruction]) -> dict[int, An
         return {names.index(name): value for name, value in given.items()}
     listed = list(given) if isinstance(given, list | tuple) else [given]
     if len(listed) != len(parameters):
-        raise HloError(f"The module takes {len(parameters)} input(s), but was given {len(listed)}.")
+        raise HloError(
+            f"The module takes {counted(len(parameters), 'input')}, but was given {len(listed)}."
+        )
     return dict(enumerate(listed))
 
 

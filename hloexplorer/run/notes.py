@@ -6,7 +6,7 @@ import numpy as np
 
 from hloexplorer.ir.collectives import Grid
 from hloexplorer.ir.module import Module
-from hloexplorer.units import duration_text
+from hloexplorer.units import counted, duration_text
 from hloexplorer.xla.protocol import RunReport
 
 _MOSTLY_LAUNCH = 2
@@ -24,7 +24,7 @@ def run_notes(
         if platform.backend == "cpu":
             yield "The CPU ran the Triton fusions as plain ops. Only a GPU shows what fusing gains."
         else:
-            yield "The Triton fusions ran as plain ops. As kernels, they need CUDA and JAX 0.11 or later."
+            yield "The Triton fusions ran as plain ops: kernels need CUDA and JAX 0.11 or later."
     if report.launch_seconds:
         launch = float(np.median(report.launch_seconds))
         if min(np.median(each.seconds) for each in compiled.values()) < _MOSTLY_LAUNCH * launch:
@@ -33,7 +33,8 @@ def run_notes(
                 f"{duration_text(launch)}. Try larger shapes."
             )
     if platform.backend == "cpu" and 0 < platform.gpu_count < grid.size:
-        yield f"This needs {grid.size} devices and JAX sees {platform.gpu_count} GPU(s), so it ran on the CPU."
+        gpus = counted(platform.gpu_count, "GPU")
+        yield f"This needs {grid.size} devices and JAX sees {gpus}, so it ran on the CPU."
     if grid.partitions == 1 and any(
         m.attributes.get("num_partitions", "1") != "1" for m in modules
     ):

@@ -5,7 +5,7 @@ import psutil
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
 from hloexplorer.ir.verifier import verify
-from hloexplorer.units import size_text
+from hloexplorer.units import counted, size_text
 
 # Inputs are held here, in the worker and on the device. Results of five runs are held twice.
 _INPUT_COPIES, _OUTPUT_COPIES = 3, 10
@@ -40,7 +40,9 @@ def _check_signatures(before: Module, after: Module) -> None:
     gives = [[s.text(layout=False) for s in m.entry.root.shape.leaves()] for m in (before, after)]
     for what, (first, second) in (("parameter", takes), ("output", gives)):
         if len(first) != len(second):
-            raise HloError(f"One module has {len(first)} {what}(s), and the other {len(second)}.")
+            raise HloError(
+                f"One module has {counted(len(first), what)}, and the other {len(second)}."
+            )
         for number, (a, b) in enumerate(zip(first, second, strict=True)):
             if a != b:
                 raise HloError(f"The modules differ in {what} {number}: {a} before, {b} after.")

@@ -71,13 +71,7 @@ def compile_module(
     if devices[0].platform == "gpu" and any(map(triton.can_be_kept, instructions)):
         smuggler = triton.Smuggler(make_portable(module, grid, triton.can_be_kept))
         started = time.perf_counter()
-        try:
-            with smuggler.hook():
-                executable = jax_api.compile_text(str(smuggler.disguised), devices, disabled_passes)
-        except (jax.errors.JaxRuntimeError, ValueError):
-            if smuggler.has_fired:
-                raise
-        if smuggler.has_fired:  # Older versions of JAX, and ROCm, never call the hook.
+        if executable := smuggler.compile(devices, disabled_passes):
             return Compiled(module, executable, time.perf_counter() - started, False)
     text = str(make_portable(module, grid))
     started = time.perf_counter()

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import jax
 import numpy as np
-from jax._src import compiler, source_info_util
+from jax._src import compiler, config, source_info_util
 from jax._src.interpreters import mlir
 from jaxlib import _hlo, _jax
 from jaxlib.mlir import ir
@@ -15,6 +15,7 @@ from jaxlib.mlir import ir
 from hloexplorer.errors import HloError
 
 _LONGEST_MESSAGE = 1000
+_LARGEST_EMBEDDED_BYTES = 2**22
 
 
 def configure(host_devices: int) -> None:
@@ -108,9 +109,16 @@ def is_jitted(function: object) -> bool:
     return isinstance(function, _jax.PjitFunction)
 
 
-def kept_argument_indices(lowered: Any) -> list[int]:
-    """Which of the flattened arguments became parameters: jit drops those that are not used."""
-    return sorted(lowered._lowering.compile_args["kept_var_idx"])
+def embedding_constants() -> AbstractContextManager[object]:
+    """Newer JAX passes closed-over arrays as arguments, but they are part of the function."""
+    limit = getattr(config, "embedded_constants_max_bytes", None)
+    return limit(_LARGEST_EMBEDDED_BYTES) if limit else nullcontext()
+
+
+def parameter_values(lowered: Any, leaves: Sequence[Any]) -> list[Any]:
+    """What a call would pass: large closed-over arrays first, then the arguments that jit kept."""
+    passed = [*lowered._lowering.const_args, *leaves]
+    return [passed[index] for index in sorted(lowered._lowering.compile_args["kept_var_idx"])]
 
 
 def hide_from_source_locations(folder: str) -> None:

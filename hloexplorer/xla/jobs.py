@@ -12,6 +12,7 @@ from hloexplorer.errors import HloError
 from hloexplorer.ir.collectives import Grid
 from hloexplorer.ir.module import Module
 from hloexplorer.ir.parser import parse
+from hloexplorer.units import counted
 from hloexplorer.xla import jax_api
 from hloexplorer.xla.as_written import Interpreter
 from hloexplorer.xla.compiled import compile_module, place_on_devices
@@ -98,7 +99,7 @@ def _choose_devices(backend: str | None, count: int) -> tuple[list[Any], Platfor
     gpus = [device for device in jax.local_devices() if device.platform == "gpu"]
     if backend == "gpu" and len(gpus) < count:
         raise HloError(
-            f"This needs {count} GPU(s), and JAX sees {len(gpus)}. For NVIDIA's, install "
+            f"This needs {counted(count, 'GPU')}, and JAX sees {len(gpus)}. For NVIDIA's, install "
             "hloexplorer with its cuda extra."
         )
     on_gpu = backend != "cpu" and len(gpus) >= count

@@ -47,13 +47,14 @@ def lower(
             static_argnames=tuple(static_argnames) or None,
             keep_unused=True,
         )
-    lowered = jitted.lower(*args, **kwargs)  # type: ignore[attr-defined]
+    with jax_api.embedding_constants():
+        lowered = jitted.lower(*args, **kwargs)  # type: ignore[attr-defined]
     numbers, names = jax_api.static_arguments(jitted)
     traced_args = [
         a for n, a in enumerate(args) if n not in numbers and n - len(args) not in numbers
     ]
     leaves = jax.tree.leaves((traced_args, {k: v for k, v in kwargs.items() if k not in names}))
-    examples = [_example(leaves[n]) for n in jax_api.kept_argument_indices(lowered)]
+    examples = [_example(leaf) for leaf in jax_api.parameter_values(lowered, leaves)]
     return lowered_text(lowered), examples
 
 
@@ -70,7 +71,7 @@ def stage_text(stage: object) -> str | None:
     if isinstance(stage, jax.stages.Lowered):
         return lowered_text(stage)
     if isinstance(stage, jax.stages.Compiled):
-        return jax_api.compiled_text(stage.runtime_executable())  # type: ignore[attr-defined]
+        return jax_api.compiled_text(stage.runtime_executable())
     return None
 
 

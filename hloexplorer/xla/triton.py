@@ -6,13 +6,18 @@ through the whole compiler, as a module without fusions does.
 """
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
+
+import jax
 
 from hloexplorer.ir.module import Computation, Instruction, Module
 from hloexplorer.ir.parser import parse
+from hloexplorer.ir.shape import array_shape
 from hloexplorer.rewrite.editor import Editor
-from hloexplorer.rewrite.graph import Graph
+from hloexplorer.rewrite.graph import Graph, Node
+from hloexplorer.rewrite.site import Site
 from hloexplorer.xla import jax_api
 
 _TARGET = "hloexplorer_triton_"
@@ -29,7 +34,7 @@ class Smuggler:
     def __init__(self, module: Module) -> None:
         self._module = module
         self._fusions: dict[str, Instruction] = {}
-        self.has_fired = False
+        self._has_fired = self._pins_layouts = False
         editor = Editor(Graph(module))
         for computation in editor.graph.computations.values():
             for node in computation.nodes.values():
@@ -40,10 +45,26 @@ class Smuggler:
                     editor.alter(
                         node, node.instruction._replace(opcode="custom-call", attributes=call)
                     )
-        self.disguised = editor.graph.freeze()
+        self._disguised = str(editor.graph.freeze())
+
+    def compile(self, devices: Sequence[Any], disabled_passes: Sequence[str]) -> Any | None:
+        """None if the hook is never called, as with older versions of JAX and with ROCm."""
+        try:
+            with self._hook():
+                executable = jax_api.compile_text(self._disguised, devices, disabled_passes)
+        except (jax.errors.JaxRuntimeError, ValueError):
+            if self._pins_layouts:
+                raise
+            if not self._has_fired:
+                return None
+            # Layout assignment may hand a fusion a transposed operand, which XLA then rejects.
+            # Pinning prevents that, but also keeps neighbours from fusing in, so it comes second.
+            self._pins_layouts = True
+            return self.compile(devices, disabled_passes)
+        return executable if self._has_fired else None
 
     @contextmanager
-    def hook(self) -> Iterator[None]:
+    def _hook(self) -> Iterator[None]:
         from jax.extend import xla
 
         # Only on CUDA: the CPU compiler calls its hooks too late to take a changed module.
@@ -56,18 +77,34 @@ class Smuggler:
     def _restore(self, proto: bytes) -> bytes | None:
         if _TARGET.encode() not in proto:
             return None  # One of the small modules that the autotuner compiles on the way.
-        self.has_fired = True
+        self._has_fired = True
         editor = Editor(Graph(parse(jax_api.proto_to_text(proto), verify=False)))
         for body in self._module.computations_called_by(self._fusions.values()).values():
             editor.add_computation(_renamed(body))
         for computation in list(editor.graph.computations.values()):
-            for node in computation.nodes.values():
+            for node in list(computation.nodes.values()):
                 if fusion := self._fusions.get(node.instruction.custom_call_target):
                     settings = _calling_renamed(fusion).attributes
                     editor.alter(
                         node, node.instruction._replace(opcode="fusion", attributes=settings)
                     )
+                    if self._pins_layouts:
+                        _pin_to_row_major(Site(node, editor, {}))
         return jax_api.text_to_proto(str(editor.graph.freeze()))
+
+
+def _pin_to_row_major(at: Site) -> None:
+    """A flat array has only one layout, and a barrier keeps the reshapes from cancelling."""
+
+    def pinned(value: Node) -> Node:
+        flat = at.reshape(value, array_shape(value.dtype, [value.shape.size]))
+        return at.reshape(at.op("opt-barrier", flat), array_shape(value.dtype, value.shape.dims))
+
+    fusion = at.root
+    for index, operand in enumerate(list(fusion.operands)):
+        at.edit.set_operand(fusion, index, pinned(operand))
+    result = at.clone(fusion, fusion.operands)
+    at.edit.replace(fusion, pinned(result))
 
 
 def _calling_renamed(instruction: Instruction) -> Instruction:

@@ -48,6 +48,9 @@ def server(browser, tmp_path_factory):
     home = tmp_path_factory.mktemp("jupyter")
     token = secrets.token_hex(16)
     folders = {f"JUPYTER_{kind}_DIR": str(home / kind) for kind in ("CONFIG", "DATA", "RUNTIME")}
+    settings = home / "CONFIG/lab/user-settings/@jupyterlab/apputils-extension"
+    settings.mkdir(parents=True)
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
     environment = {**os.environ, **folders, "JUPYTER_TOKEN": token, "IPYTHONDIR": str(home / "ipy")}
     command = [sys.executable, "-m", "hloexplorer", "lab", *JUPYTER_FLAGS]
     with (home / "log").open("w") as log:
@@ -68,7 +71,7 @@ def server(browser, tmp_path_factory):
 
 @pytest.fixture
 def page(browser):
-    context = browser.new_context(viewport={"width": 1400, "height": 1250})
+    context = browser.new_context(viewport={"width": 1400, "height": 1500})
     opened = context.new_page()
     yield opened
     context.close()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Computation, Instruction
 from hloexplorer.ir.shape import Shape
+from hloexplorer.units import counted
 
 
 class ShapeError(HloError):
@@ -44,7 +45,7 @@ class Op:
 
     def exactly(self, count: int) -> Sequence[Shape]:
         found = len(self.operands)
-        need(found == count, f"{self.opcode} takes {count} operand(s), not {found}")
+        need(found == count, f"{self.opcode} takes {counted(count, 'operand')}, not {found}")
         return self.operands
 
     def arrays(self, count: int | None = None) -> Sequence[Shape]:

@@ -12,7 +12,7 @@ from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import ANY
 from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
-from hloexplorer.units import duration_text
+from hloexplorer.units import counted, duration_text
 
 
 @rule("f(X, broadcast(reduce(X))) => triton_fusion(X)", ANY, exact=False)
@@ -33,7 +33,7 @@ def fuse_diamond(at: Site) -> Node:
     if at.options["only_fuse_if_profitable"]:
         at.require(fused <= unfused, "the fusion is estimated to be no slower", found=estimates)
     _label(at, diamond)
-    at.facts["Tile"] = f"{' × '.join(map(str, tile.sizes))}, {tile.warps} warp(s)"
+    at.facts["Tile"] = f"{' × '.join(map(str, tile.sizes))}, {counted(tile.warps, 'warp')}"
     at.facts[f"Estimate for {device.name}"] = estimates
     return _build_fusion(at, diamond, tile)
 

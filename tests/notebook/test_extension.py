@@ -1,0 +1,102 @@
+import jax
+import numpy as np
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from support import GALLERY, gallery, triton_fusions
+
+import hloexplorer as hx
+from hloexplorer import progress
+
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+@pytest.fixture
+def shell(monkeypatch, tmp_path):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    monkeypatch.setattr(progress, "default_progress", progress.default_progress)
+    monkeypatch.chdir(GALLERY)
+    made = InteractiveShell.instance()
+    made.user_ns.update(hx=hx, jax=jax, x=np.ones((4, 8), "f"), m=gallery("softmax"))
+    made.run_line_magic("load_ext", "hloexplorer")
+    yield made
+    InteractiveShell.clear_instance()
+
+
+@pytest.mark.parametrize(
+    "argument",
+    [
+        "jax.nn.softmax(x)",
+        "jax.nn.softmax(x * 2, axis=-1)",
+        "(lambda d: jax.nn.softmax(d['a']))({'a': x})",
+        "jax.jit(jax.nn.softmax).lower(x)",
+        "hx.from_jax(jax.nn.softmax, x)",
+        "m",
+        "hx.run_passes(m)",
+        "softmax.hlo",
+        "'softmax.hlo'",
+        str(GALLERY / "softmax.hlo"),
+    ],
+    ids=lambda text: text[-30:],
+)
+def test_hlo_explore(shell, argument):
+    assert len(triton_fusions(shell.run_line_magic("hlo_explore", argument).trace.after)) == 2
+
+
+@pytest.mark.parametrize(
+    ("argument", "reason"),
+    [
+        ("", "Expected a module, a file, or a call"),
+        ("nowhere.hlo", "Cannot read nowhere.hlo"),
+        ("sofmax(x)", "name 'sofmax' is not defined"),
+        ("jax.nn.softmax", "use from_jax"),
+    ],
+)
+def test_hlo_explore_errors(shell, argument, reason):
+    with pytest.raises(hx.HloError, match=reason):
+        shell.run_line_magic("hlo_explore", argument)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "verdict"),
+    [
+        ("m softmax.hlo", "identical"),
+        (f"softmax.hlo {GALLERY / 'softmax.hlo'}", "identical"),
+        ("jax.numpy.add(x, x) jax.numpy.subtract(x, x)", "different"),
+        ("jax.numpy.add(x, x)", "identical"),
+    ],
+    ids=["module and file", "files", "calls", "one"],
+)
+def test_hlo_compare(shell, arguments, verdict):
+    assert shell.run_line_magic("hlo_compare", arguments).verdict == verdict
+
+
+def test_the_cell_magic_binds_the_module_and_an_error_shows_its_line_without_a_traceback(
+    shell, capsys
+):
+    shell.run_cell("%%hlo mine\nx = f32[] parameter(0)\ny = f32[] sine(x)")
+    assert shell.user_ns["mine"].entry.root.opcode == "sine"
+    capsys.readouterr()
+    shell.run_cell("%%hlo mine\nx = f32[] parameter(0)\ny = f32[] sine(z)")
+    shown = capsys.readouterr().out
+    assert "line 3, column 16" in shown
+    assert "Traceback" not in shown
+
+
+def test_values_draw_themselves(shell):
+    lowered = jax.jit(jax.numpy.sin).lower(1.0)
+    for value in (gallery("softmax"), lowered, lowered.compile()):
+        assert {WIDGET, "image/svg+xml"} <= set(shell.display_formatter.format(value)[0])
+    trace = hx.run_passes(gallery("conv_two_biases"))
+    assert WIDGET in shell.display_formatter.format(trace)[0]
+    assert (
+        "≈ close" in shell.display_formatter.format(hx.compare(trace, timing=False))[0]["text/html"]
+    )
+
+
+def test_an_explorer_shows_the_module_at_its_step():
+    explorer = hx.explore(gallery("softmax"), passes=["triton-softmax-rewriter"], device="a100")
+    assert (explorer.step, explorer.module) == (0, gallery("softmax"))
+    explorer.step = 1
+    assert len(triton_fusions(explorer.module)) == 1
+    with pytest.raises(hx.HloError, match="no step 3"):
+        explorer.step = 3

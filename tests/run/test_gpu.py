@@ -1,0 +1,82 @@
+import jax
+import numpy as np
+import pytest
+from support import gallery, triton_fusions
+
+import hloexplorer as hx
+from hloexplorer.progress import Progress
+from hloexplorer.run.compare import passes_under_study, variants
+from hloexplorer.xla.client import ask_worker
+from hloexplorer.xla.protocol import CompileForGpu
+
+H100 = """
+platform_name: "CUDA"  device_description_str: "NVIDIA H100"  dnn_version_info { major: 9 }
+gpu_device_info {
+  cuda_compute_capability { major: 9 }
+  core_count: 132  fpus_per_core: 128  clock_rate_ghz: 1.98
+  memory_bandwidth: 3352320000000  l2_cache_size: 52428800  device_memory_size: 80000000000
+  threads_per_warp: 32  threads_per_block_limit: 1024  threads_per_core_limit: 2048
+  registers_per_core_limit: 65536  registers_per_block_limit: 65536
+  shared_memory_per_block: 49152  shared_memory_per_block_optin: 232448
+  shared_memory_per_core: 233472
+  block_dim_limit_x: 2147483647  block_dim_limit_y: 65535  block_dim_limit_z: 65535
+}
+"""
+needs_the_hook = pytest.mark.skipif(
+    jax.__version_info__ < (0, 11), reason="JAX calls compiler hooks on CUDA from 0.11 on"
+)
+
+
+def softmax_trace(shape, function=jax.nn.softmax):
+    return hx.run_passes(hx.from_jax(function, jax.ShapeDtypeStruct(shape, np.float32)))
+
+
+def compiled_for_h100(trace):
+    job = CompileForGpu(variants(trace.before, trace.after, passes_under_study(trace)), H100)
+    return [hx.parse(text, verify=False) for text in ask_worker(job, Progress())]
+
+
+@needs_the_hook
+@pytest.mark.gpu_compiler
+@pytest.mark.parametrize(
+    "make_trace",
+    [
+        lambda: softmax_trace((256, 1024)),
+        lambda: softmax_trace((2, 1, 64, 1000)),
+        lambda: softmax_trace((512, 256), lambda x: jax.nn.softmax(x.T)),
+        lambda: softmax_trace((3, 64, 128), lambda x: jax.lax.map(jax.nn.softmax, x)),
+        lambda: hx.run_passes(gallery("rms_norm")),
+        lambda: hx.run_passes(gallery("attention")),
+    ],
+    ids=["softmax", "with bitcasts", "transposed", "in a loop", "rms norm", "attention"],
+)
+def test_compiled_for_an_h100_only_after_holds_our_triton_fusions(make_trace):
+    before, after, _ = compiled_for_h100(make_trace())
+    assert not triton_fusions(before)
+    assert triton_fusions(after)
+    for fusion in triton_fusions(after):
+        body = after.computations[fusion.callees[0]].instructions.values()
+        assert any(callee.startswith("kept.") for each in body for callee in each.callees)
+
+
+@pytest.mark.gpu_compiler
+def test_stock_xla_fuses_the_softmax_itself():
+    *_, stock = compiled_for_h100(softmax_trace((256, 1024)))
+    assert triton_fusions(stock)
+
+
+@needs_the_hook
+@pytest.mark.gpu
+def test_on_a_gpu_after_runs_as_a_triton_kernel_and_agrees():
+    result = hx.compare(softmax_trace((4096, 4096)))
+    assert (result.backend, result.verdict in ("identical", "close")) == ("gpu", True)
+    before, after = result.timings["before"], result.timings["after"]
+    assert before.triton_kernel_count == 0 < after.triton_kernel_count
+    assert after.kernel_count < before.kernel_count
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["rms_norm", "attention", "conv_two_biases"])
+def test_the_gallery_agrees_on_a_gpu(name):
+    result = hx.compare(hx.run_passes(gallery(name)), backend="gpu", timing=False)
+    assert result.verdict in ("identical", "close")
