@@ -57,7 +57,9 @@ class Instruction(NamedTuple):
 
     @property
     def is_triton_fusion(self) -> bool:
-        return self.opcode == "fusion" and "__triton" in self.attributes.get("backend_config", "")
+        """Whether this is for Triton's generic emitter. Its matrix multiplies are another kind."""
+        config = self.attributes.get("backend_config", "")
+        return self.opcode == "fusion" and '"__triton"' in config.replace("\\", "")
 
     def with_attributes(self, changes: Mapping[str, str | None]) -> "Instruction":
         """A copy with these attributes set, and those given as None dropped."""

@@ -112,7 +112,7 @@ def is_jitted(function: object) -> bool:
 def embedding_constants() -> AbstractContextManager[object]:
     """Newer JAX passes closed-over arrays as arguments, but they are part of the function."""
     limit = getattr(config, "embedded_constants_max_bytes", None)
-    return limit(_LARGEST_EMBEDDED_BYTES) if limit else nullcontext()
+    return nullcontext() if limit is None else limit(_LARGEST_EMBEDDED_BYTES)
 
 
 def parameter_values(lowered: Any, leaves: Sequence[Any]) -> list[Any]:
