@@ -77,7 +77,7 @@ def test_the_highlights_of_a_folded_select_and_of_simplified_adds(lab):
     biases = lab.explorer(2)
     biases.next()
     expect(biases.node("shifts")).to_contain_text("second bias · removed")
-    expect(biases.after.locator(".node.new").last).to_contain_text("replaces shifted")
+    expect(biases.after.locator(".node.new", has_text="replaces shifted")).to_contain_text("add")
     selects.expect_step(1)
 
     fill = "node => getComputedStyle(node.querySelector('text:last-of-type')).fill"
@@ -98,6 +98,7 @@ def test_controls_keys_and_what_carries_between_steps(lab):
 
     explorer.node("attention").dblclick()
     expect(explorer.node("row_max")).to_be_attached()
+    explorer.press("Fit")
     explorer.node("scores").click()
     scale = explorer.scale()
     explorer.press("+")
@@ -179,6 +180,7 @@ def test_a_real_dump(lab, name):
     explorer = lab.explorer()
     nodes = explorer.root.locator(".node:not(.stub)")
     count = nodes.count()
+    explorer.press("Fit")
     explorer.root.locator('.stub[data-key*="/tuple"]').first.click()
     expect(nodes).not_to_have_count(count)
 
