@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from hloexplorer.ir.parser import parse
     from hloexplorer.loading.files import load
     from hloexplorer.loading.jax_functions import from_jax
+    from hloexplorer.notebook.catalogue import catalogue
     from hloexplorer.notebook.explorer import explore
     from hloexplorer.passes.registry import run_passes
+    from hloexplorer.passes.softmax.operations import find_diamonds, fuse_diamond, match_diamond
     from hloexplorer.rewrite.trace import Trace
     from hloexplorer.run.compare import compare
     from hloexplorer.run.comparison import Comparison
@@ -23,10 +25,14 @@ __all__ = [
     "HloError",
     "Module",
     "Trace",
+    "catalogue",
     "compare",
     "explore",
+    "find_diamonds",
     "from_jax",
+    "fuse_diamond",
     "load",
+    "match_diamond",
     "parse",
     "run_passes",
 ]
@@ -37,6 +43,10 @@ _HOMES = {
     "HloError": "errors",
     "Module": "ir.module",
     "Trace": "rewrite.trace",
+    "catalogue": "notebook.catalogue",
+    "find_diamonds": "passes.softmax.operations",
+    "fuse_diamond": "passes.softmax.operations",
+    "match_diamond": "passes.softmax.operations",
     "compare": "run.compare",
     "explore": "notebook.explorer",
     "from_jax": "loading.jax_functions",

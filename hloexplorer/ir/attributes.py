@@ -55,9 +55,9 @@ def unquote(text: str) -> str:
     return byte_values.encode("latin-1", "replace").decode(errors="replace")
 
 
-def per_dimension(text: str) -> list[tuple[int, ...]]:
-    """`1_2x0_0`, as in paddings and windows, as [(1, 2), (0, 0)]."""
-    return [tuple(map(int, part.split("_"))) for part in text.split("x")]
+def slice_text(bounds: Iterable[slice]) -> str:
+    ranges = (f"[{b.start}:{b.stop}{f':{b.step}' if b.step != 1 else ''}]" for b in bounds)
+    return f"{{{', '.join(ranges)}}}"
 
 
 def slice_bounds(text: str) -> list[slice]:

@@ -70,5 +70,25 @@ def integer_range(dtype: str) -> tuple[int, int]:
     return (0, 2**bits - 1) if dtype[0] == "u" else (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
 
 
+def can_hold(wide: str, narrow: str) -> bool:
+    """Whether converting from `narrow` to `wide` keeps every value."""
+    if wide == narrow or narrow == "pred":
+        return True
+    if wide == "pred" or (is_complex(narrow) and not is_complex(wide)):
+        return False
+    if is_integer(wide):
+        if not is_integer(narrow):
+            return False
+        (least, greatest), (low, high) = integer_range(wide), integer_range(narrow)
+        return least <= low and high <= greatest
+    room = float_info(component_type(wide))
+    if is_integer(narrow):
+        return bool(integer_range(narrow)[1].bit_length() <= room.nmant + 1)
+    needs = float_info(component_type(narrow))
+    has_infinity = "fn" not in wide or "fn" in narrow
+    covers = room.maxexp >= needs.maxexp and room.minexp <= needs.minexp
+    return bool(room.nmant >= needs.nmant and covers and has_infinity)
+
+
 def float_info(dtype: str) -> Any:
     return ml_dtypes.finfo(numpy_dtype(dtype))

@@ -12,6 +12,7 @@ from hloexplorer.ir.dtypes import Array
 from hloexplorer.ir.shape import Shape
 
 _ELEMENT = re.compile(r"-?nan\([^()]*\)|[^\s,(){}]+")
+_WRITTEN_SHAPE = re.compile(r"\w+\[[^\]]*\](?:\{[^{}]*\})?")
 _BOOLEANS = {"true": "1", "false": "0"}
 
 
@@ -35,6 +36,18 @@ def read_literal(text: str, shape: Shape) -> Array:
     values = flat.view(dtypes.numpy_dtype(shape.dtype)).reshape(shape.dims)
     values.flags.writeable = False
     return values
+
+
+def tuple_elements(text: str) -> list[str]:
+    """The text of each element of a tuple constant, less any shape written before it."""
+    elements, depth = [""], 0
+    for piece in re.split(r"([(){},])", _WRITTEN_SHAPE.sub("", text).strip()[1:-1]):
+        depth += (piece in ("(", "{")) - (piece in (")", "}"))
+        if piece == "," and not depth:
+            elements.append("")
+        else:
+            elements[-1] += piece
+    return [element.strip() for element in elements if element.strip()]
 
 
 def _read_integers(words: list[str], dtype: str) -> Array:

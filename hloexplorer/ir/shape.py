@@ -74,6 +74,10 @@ class Shape(NamedTuple):
     def with_dtype(self, dtype: str) -> "Shape":
         return self._replace(dtype=dtype)
 
+    def resized(self, dims: Iterable[int]) -> "Shape":
+        """Other sizes, of the same rank and so in the same layout."""
+        return self._replace(dims=tuple(dims), dynamic=())
+
     def compatible(self, other: "Shape") -> bool:
         """Whether the two have the same types and dimensions, whatever their layouts."""
         return self is other or (

@@ -30,8 +30,10 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         self._transport = Transport(self._move_to, lambda: self._stage.view.next_pass_step())
         self._run_panel = RunPanel(lambda: self.trace)
         self._notice = widgets.HTML()
-        editor = PipelineEditor(trace.pipeline, self._rerun)
-        super().__init__([editor, self._notice, self._transport, self._stage, self._run_panel])
+        self._editor = PipelineEditor(trace.pipeline, self._rerun)
+        super().__init__(
+            [self._editor, self._notice, self._transport, self._stage, self._run_panel]
+        )
         self.add_class("hx-explorer")
         self._transport.show(0, len(trace.steps))
 
@@ -67,6 +69,15 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
                 HloError(f"{error}\nThe steps below are from before this change.")
             )
             return
+        self._show_trace(trace)
+
+    def open(self, trace: Trace) -> None:
+        """Shows another trace, with its own passes and options."""
+        self._editor.show(trace.pipeline)
+        self._stage.view.selected = ""
+        self._show_trace(trace)
+
+    def _show_trace(self, trace: Trace) -> None:
         view = View(trace)
         view.selected = self._stage.view.selected
         self._stage.view, self._notice.value = view, ""

@@ -1,7 +1,6 @@
 """The controls that choose and order the passes and set their options."""
 
 from collections.abc import Callable
-from html import escape
 from itertools import groupby
 from typing import Any
 
@@ -46,20 +45,32 @@ class PipelineEditor(widgets.Accordion):  # type: ignore[misc]
     ) -> None:
         """`on_change` gets a function, because making the pipeline may raise an HloError."""
         self._on_change = on_change
-        self._values = dict(pipeline.options)
-        self._controls: dict[str, widgets.Widget] = {}
-        rows = [_PassRow(p, True, s.fixed_point, self) for s in pipeline.stages for p in s.passes]
-        rows += [
-            _PassRow(p, False, False, self) for p in PASSES.values() if p not in pipeline.passes
-        ]
-        self._rows, self._options = widgets.VBox(rows), widgets.VBox()
+        self._rows, self._options = widgets.VBox(), widgets.VBox().add_class("hx-options")
         columns = [
-            widgets.VBox([widgets.HTML(f"<b>{escape(title)}</b>"), column])
+            widgets.VBox([widgets.HTML(f"<b>{title}</b>"), column])
             for title, column in (("Passes, in order", self._rows), ("Options", self._options))
         ]
         super().__init__(
             [widgets.HBox(columns).add_class("hx-editor")], titles=["Passes and options"]
         )
+        self.observe(lambda _: self._fill(), "selected_index")
+        self.show(pipeline)
+
+    def show(self, pipeline: Pipeline) -> None:
+        self._unshown: Pipeline | None = pipeline
+        self._fill()
+
+    def _fill(self) -> None:
+        """There are some hundred controls, so they are made only once the panel is open."""
+        if self._unshown is None or self.selected_index is None:
+            return
+        pipeline, self._unshown = self._unshown, None
+        self._values = dict(pipeline.options)
+        self._controls: dict[str, widgets.Widget] = {}
+        rows = [_PassRow(p, True, s.fixed_point, self) for s in pipeline.stages for p in s.passes]
+        listed = {each.name for each in pipeline.passes}
+        rows += [_PassRow(p, False, False, self) for p in PASSES.values() if p.name not in listed]
+        self._rows.children = rows
         self._show_options()
 
     def move(self, row: _PassRow, by: int) -> None:
@@ -83,7 +94,8 @@ class PipelineEditor(widgets.Accordion):  # type: ignore[misc]
         return Pipeline(self._stages(), {k: v for k, v in self._values.items() if k in known})
 
     def _show_options(self) -> None:
-        known = Pipeline(self._stages()).known_options
+        options = Pipeline(self._stages()).known_options.values()
+        known = {option.name: option for option in options if not callable(option.default)}
         for name, option in known.items():
             if name not in self._controls:
                 self._controls[name] = self._control(option)
@@ -92,8 +104,8 @@ class PipelineEditor(widgets.Accordion):  # type: ignore[misc]
 
     def _control(self, option: Option) -> widgets.Widget:
         value = self._values.get(option.name, option.default)
-        common = {"description": option.name, "tooltip": option.help, "layout": {"width": "340px"}}
-        labelled = {**common, "style": {"description_width": "140px"}}
+        common = {"description": option.name, "tooltip": option.help, "layout": {"width": "470px"}}
+        labelled = {**common, "style": {"description_width": "330px"}}
         if isinstance(option.default, bool):
             control = widgets.Checkbox(bool(value), indent=False, **common)
         elif option.choices:

@@ -10,7 +10,12 @@ from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
 
 
-@rule("call(f, A, …) => the body of f, on A, …", op("call").named("call"), exact=True)
+@rule(
+    "call(f, A, …) => the body of f, on A, …",
+    op("call").named("call"),
+    exact=True,
+    example="call(x_, y_), to_apply=sum",
+)
 def inline_call(at: Site, call: Node) -> None:
     """Other passes look at one computation at a time, so they cannot see through a call.
     Copying the body into the caller lets them. A body with no callers left goes too."""
@@ -49,4 +54,10 @@ def _run(driver: Driver) -> None:
                 driver.try_rule(inline_call, call)
 
 
-CALL_INLINER = Pass("call-inliner", "Replaces calls with their bodies.", (inline_call,), run=_run)
+CALL_INLINER = Pass(
+    "call-inliner",
+    "Replaces calls with their bodies.",
+    (inline_call,),
+    run=_run,
+    xla_class="CallInliner",
+)

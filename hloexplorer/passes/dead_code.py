@@ -10,7 +10,7 @@ from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
 
 
-@rule("unused A => nothing", var("unused"), exact=True)
+@rule("unused A => nothing", var("unused"), exact=True, example="spare = sine(x); negate(x)")
 def remove_dead_code(at: Site, unused: Node) -> None:
     """Nothing reads this value and making it has no side effect, so it goes, along with
     whatever was computed only for it."""
@@ -26,7 +26,12 @@ def remove_dead_code(at: Site, unused: Node) -> None:
     at.edit.remove_with_unused_operands(unused)
 
 
-@rule("uncalled computation => nothing", ANY, exact=True)
+@rule(
+    "uncalled computation => nothing",
+    ANY,
+    exact=True,
+    example="spare { a = f32[] constant(1) }; negate(x)",
+)
 def remove_dead_computation(at: Site) -> None:
     """No instruction calls this computation any more."""
     computation, graph = at.root.computation, at.edit.graph
@@ -36,15 +41,20 @@ def remove_dead_computation(at: Site) -> None:
 
 
 def _run(driver: Driver) -> None:
-    # Callers first: removing a dead call may leave its callee dead too.
-    for computation in reversed(driver.computations(fusions=True)):
-        if not driver.graph.callers[computation.name] and driver.try_rule(
-            remove_dead_computation, computation.root
-        ):
-            continue
+    for computation in driver.computations(fusions=True):
         unused = (node for node in computation.nodes.values() if node.is_unused)
         for node in sorted(unused, key=by_position):
             driver.try_rule(remove_dead_code, node)
+    # Callers first: removing a computation may leave its callees uncalled too.
+    for computation in reversed(driver.graph.callees_first()):
+        if not driver.graph.callers[computation.name] and driver.is_on_chosen_thread(computation):
+            driver.try_rule(remove_dead_computation, computation.root)
 
 
-DCE = Pass("dce", "Removes dead code.", (remove_dead_code, remove_dead_computation), run=_run)
+DCE = Pass(
+    "dce",
+    "Removes dead code.",
+    (remove_dead_code, remove_dead_computation),
+    run=_run,
+    xla_class="HloDCE",
+)

@@ -22,6 +22,7 @@ def _has_other_layout(node: Node) -> bool:
     "A{any layout} => A{row-major}",
     var("value").where(_has_other_layout, "an array in another layout"),
     exact=True,
+    example="f32[3,2] negate(f32[3,2]{0,1} transpose(x2x3), dimensions={1,0})",
 )
 def use_default_layout(at: Site, value: Node) -> None:
     """Before layout assignment a layout is only a leftover, such as the one that JAX gives a
@@ -34,7 +35,12 @@ def use_default_layout(at: Site, value: Node) -> None:
     at.edit.alter(value, value.instruction._replace(shape=shape))
 
 
-@rule("reshape(A) => bitcast(A)", op("reshape", A).named("reshape"), exact=True)
+@rule(
+    "reshape(A) => bitcast(A)",
+    op("reshape", A).named("reshape"),
+    exact=True,
+    example="f32[2,2] reshape(x)",
+)
 def reshape_as_bitcast(at: Site, a: Node, reshape: Node) -> Node:
     """Between row-major arrays a reshape moves nothing: it reads the same bytes under another
     shape. A bitcast says so, and may stand inside a diamond, where a reshape may not."""
@@ -60,4 +66,5 @@ LAYOUT_NORMALIZATION = Pass(
     "Makes values row-major, and reshapes bitcasts.",
     (use_default_layout, reshape_as_bitcast),
     run=_run,
+    xla_class="LayoutNormalization",
 )

@@ -7,19 +7,26 @@ from hloexplorer import progress
 from hloexplorer.errors import HloError, suggestion
 from hloexplorer.ir.module import Module
 from hloexplorer.passes.call_inliner import CALL_INLINER
+from hloexplorer.passes.common_subexpressions import CSE
+from hloexplorer.passes.constant_folding import CONSTANT_FOLDING
 from hloexplorer.passes.dead_code import DCE
 from hloexplorer.passes.layout_normalization import LAYOUT_NORMALIZATION
 from hloexplorer.passes.reshape_mover import RESHAPE_MOVER
 from hloexplorer.passes.select_folder import SELECT_FOLDER
 from hloexplorer.passes.simplifier import ALGSIMP, GPU_SIMPLIFIER
+from hloexplorer.passes.simplifier.options import GPU_PIPELINE_OPTIONS
 from hloexplorer.passes.softmax import SOFTMAX_REWRITER
+from hloexplorer.passes.tuple_simplifier import TUPLE_SIMPLIFIER
 from hloexplorer.rewrite.driver import run_pipeline
 from hloexplorer.rewrite.pipeline import Pass, Pipeline, Stage
 from hloexplorer.rewrite.trace import Trace
 
 DEFAULT_STAGES = (
     Stage((CALL_INLINER,)),
-    Stage((GPU_SIMPLIFIER, RESHAPE_MOVER, DCE), fixed_point=True),
+    Stage(
+        (GPU_SIMPLIFIER, TUPLE_SIMPLIFIER, RESHAPE_MOVER, CONSTANT_FOLDING, CSE, DCE),
+        fixed_point=True,
+    ),
     Stage((SELECT_FOLDER, LAYOUT_NORMALIZATION, SOFTMAX_REWRITER, DCE)),
 )
 PASSES = {each.name: each for each in (*Pipeline(DEFAULT_STAGES).passes, ALGSIMP)}
@@ -35,6 +42,8 @@ def pass_named(name: str) -> Pass:
 def build_pipeline(
     passes: Sequence[str] | None, fixed_point: bool, options: Mapping[str, Any]
 ) -> Pipeline:
+    if passes is None:
+        options = {**GPU_PIPELINE_OPTIONS, **options}
     if passes is None and not fixed_point:
         return Pipeline(DEFAULT_STAGES, options)
     if passes is None:

@@ -17,6 +17,7 @@ _REARRANGES = ("reshape", "transpose")
     "f(reshape(A), reshape(B)) => reshape(f(A, B))",
     op(ELEMENTWISE).named("elementwise"),
     exact=True,
+    example="negate(f32[2,2] reshape(x))",
 )
 def sink_rearrangement(at: Site, elementwise: Node) -> Node:
     """An elementwise op does not care how its elements are arranged, so a reshape or transpose
@@ -108,4 +109,5 @@ RESHAPE_MOVER = Pass(
     "Sinks reshapes and transposes below elementwise ops.",
     (sink_rearrangement,),
     run=_run,
+    xla_class="ReshapeMover",
 )

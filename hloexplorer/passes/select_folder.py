@@ -18,6 +18,8 @@ _DEVICES_LISTED = 8
     "permute(select(id == N, A, B)) => permute(A) or permute(B)",
     op(_PERMUTES, op("select").named("select")).named("permute"),
     exact=True,
+    example="""is_last = compare(replica-id(), u32[] constant(1)), direction=EQ
+        collective-permute(select(is_last, x_, y_)), source_target_pairs={{1,0}}""",
 )
 def fold_select_into_permute(at: Site, permute: Node, select: Node) -> None:
     """Only the source devices of a permute send anything. If the select picks the same branch on
@@ -109,5 +111,6 @@ SELECT_FOLDER = Pass(
     "Lets a collective-permute skip a select on the device id.",
     (fold_select_into_permute,),
     run=_run,
+    xla_class="CollectiveSelectFolder",
     xla_names=("collective-select-folder",),
 )

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from hloexplorer.errors import HloError, suggestion
 from hloexplorer.render.details import node_details
 from hloexplorer.render.dot import scene_svg
 from hloexplorer.render.highlights import Highlights, step_highlights
@@ -12,7 +11,7 @@ from hloexplorer.render.neighbourhood import WHOLE_UP_TO
 from hloexplorer.render.palette import FAMILIES, family
 from hloexplorer.render.scene import MAX_BOXES, Scene
 from hloexplorer.render.text_diff import diff_lines, touched_lines
-from hloexplorer.rewrite.graph import Graph, Node, by_position
+from hloexplorer.rewrite.graph import by_position
 from hloexplorer.rewrite.trace import Replay, Step, Trace
 
 _MOST_RESULTS = 40
@@ -42,7 +41,7 @@ class View:
         graph = self._replay.seek(step)
         for undone in reversed(steps[step : self.step]):
             was_made = undone.replacement and undone.replacement[1] == self.selected
-            if undone.replacement and was_made and not self._find(graph, self.selected):
+            if undone.replacement and was_made and not graph.find(self.selected):
                 self.selected = undone.replacement[0]
         self.step, self._centre, self._revealed = step, None, {}
 
@@ -62,11 +61,7 @@ class View:
     def centre_on(self, name: str, computation: str = "") -> None:
         graph = self._replay.seek(self.step)
         if not computation:
-            node = self._find(graph, name)
-            if node is None:
-                known = (name for each in graph.computations.values() for name in each.nodes)
-                raise HloError(f"There is no instruction '{name}'.{suggestion(name, known)}")
-            computation = node.computation.name
+            computation = graph.node_named(name).computation.name
         self._centre, self.selected, self._revealed = (computation, name), name, {}
 
     def search(self, query: str) -> dict[str, Any]:
@@ -102,7 +97,7 @@ class View:
             panes, card = self._step_panes(step)
         else:
             panes, card = [self._pane("Module", self.scene())], None
-        selected = self._find(self._replay.seek(self.step), self.selected)
+        selected = self._replay.seek(self.step).find(self.selected)
         drawn = (node for pane in panes for node in pane.get("nodes", {}).values())
         drawn_families = {family(node["opcode"]) for node in drawn}
         return {
@@ -179,8 +174,3 @@ class View:
             "nodes": {b.key: {**node_details(b.node), "open": b.is_open} for b in scene.boxes},
             "stubs": {s.key: {"scope": s.scope, "names": s.next_names} for s in scene.stubs},
         }
-
-    @staticmethod
-    def _find(graph: Graph, name: str) -> Node | None:
-        everywhere = (graph.entry, *graph.computations.values()) if name else ()
-        return next((each.nodes[name] for each in everywhere if name in each.nodes), None)

@@ -14,7 +14,7 @@ from hloexplorer.rewrite.rule import Rule
 from hloexplorer.rewrite.site import Site
 from hloexplorer.rewrite.trace import Step, Trace
 
-MAX_ROUNDS = 1000
+MAX_ROUNDS = 200
 
 
 class Attempt(NamedTuple):
@@ -44,6 +44,7 @@ class Driver:
         self._editor = editor
         self._steps = steps
         self._candidates: dict[tuple[str, ...], list[Rule]] = {}
+        self._versions_seen: dict[LiveComputation, int] = {}
         self.options = options
         self.graph = editor.graph
 
@@ -59,22 +60,32 @@ class Driver:
             self._sweep(computation)
 
     def computations(self, *, fusions: bool = False) -> list[LiveComputation]:
-        """Those of the chosen execution threads, callees first."""
-        chosen = self.options["execution_threads"] or ()
-        threads = {chosen} if isinstance(chosen, str) else set(chosen)
+        """Those of the chosen execution threads, callees first. One that has not changed since
+        this pass last ran is left out, unless something that it calls has."""
+        live = self.graph.computations.values()
+        stale = {each for each in live if self._versions_seen.get(each) != each.version}
+        self._versions_seen = {each: each.version for each in live}
+        stale |= {caller.computation for each in stale for caller in self.graph.callers[each.name]}
         return [
             computation
             for computation in self.graph.callees_first()
-            if (fusions or not computation.is_called_by("fusion"))
-            and (not threads or computation.execution_thread in threads)
+            if computation in stale
+            and (fusions or not computation.is_called_by("fusion"))
+            and self.is_on_chosen_thread(computation)
         ]
 
-    def try_rule(self, rule: Rule, node: Node) -> bool:
+    def is_on_chosen_thread(self, computation: LiveComputation) -> bool:
+        chosen = self.options["execution_threads"]
+        threads = [chosen] if isinstance(chosen, str) else chosen
+        return not chosen or computation.execution_thread in threads
+
+    def try_rule(self, rule: Rule, node: Node, **parts: Node) -> bool:
+        """`parts` are what the pass has found already, which the rule gets as if it had matched."""
         if node.is_removed:
             return False
         site = Site(node, self._editor, self.options)
         try:
-            self._apply(rule, site)
+            self._apply(rule, site, parts)
         except RefusedError:
             self._editor.roll_back()
             return False
@@ -98,15 +109,15 @@ class Driver:
         site = Site(node, self._editor, self.options)
         failed = []
         try:
-            self._apply(rule, site)
+            self._apply(rule, site, {})
         except RefusedError as refusal:
             failed.append(refusal.check)
         self._editor.roll_back()
         return Attempt(rule, (*(Check(condition, True) for condition in site.passed), *failed))
 
-    def _apply(self, rule: Rule, site: Site) -> None:
+    def _apply(self, rule: Rule, site: Site, parts: Mapping[str, Node]) -> None:
         try:
-            rule.apply(site)
+            rule.apply(site, parts)
         except RefusedError:
             raise
         except Exception as error:
@@ -122,9 +133,10 @@ class Driver:
                     rule
                     for rule in self._pass.rules
                     if rule.pattern.could_match(opcodes[0], opcodes[1:])
+                    and all(self.options[name] == wanted for name, wanted in rule.when.items())
                 ]
             for rule in self._candidates[opcodes]:
-                if self.try_rule(rule, node):
+                if rule.pattern.fits(node) and self.try_rule(rule, node):
                     while rule.repeats and self.try_rule(rule, node):
                         pass
                     break

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from operator import attrgetter
 
+from hloexplorer.errors import HloError, suggestion
 from hloexplorer.ir import attributes, literal
 from hloexplorer.ir.dtypes import Array
 from hloexplorer.ir.module import Computation, Instruction, Module
@@ -149,7 +150,8 @@ class LiveComputation:
         for name, instruction in computation.instructions.items():
             self.nodes[name] = Node(instruction, self)
         self._frozen = computation
-        self.edited = False
+        self.version = self._frozen_version = 0
+        """Counts the changes to it."""
 
     @property
     def root(self) -> Node:
@@ -176,12 +178,12 @@ class LiveComputation:
         return post_order(ends, Node.dependencies)
 
     def freeze(self) -> Computation:
-        if self.edited:
+        if self._frozen_version != self.version:
             instructions = {node.name: node.instruction for node in self.in_text_order()}
             self._frozen = dataclasses.replace(
                 self._frozen, instructions=instructions, root_name=self.root_name
             )
-            self.edited = False
+            self._frozen_version = self.version
         return self._frozen
 
 
@@ -197,6 +199,19 @@ class Graph:
     @property
     def entry(self) -> LiveComputation:
         return self.computations[self.origin.entry_name]
+
+    def find(self, name: str) -> Node | None:
+        """The instruction of this name, looking in the entry first."""
+        everywhere = (self.entry, *self.computations.values()) if name else ()
+        return next((each.nodes[name] for each in everywhere if name in each.nodes), None)
+
+    def node_named(self, name: str) -> Node:
+        """As `find`, for a name that a user gave."""
+        node = self.find(name.lstrip("%"))
+        if node is None:
+            known = (name for each in self.computations.values() for name in each.nodes)
+            raise HloError(f"There is no instruction '{name}'.{suggestion(name, known)}")
+        return node
 
     def callees_first(self) -> list[LiveComputation]:
         callees: defaultdict[LiveComputation, list[LiveComputation]] = defaultdict(list)
@@ -219,7 +234,7 @@ class Graph:
                 self.computations[change.new.name] = LiveComputation(change.new, self)
             return
         computation = self.computations[change.computation]
-        computation.edited = True
+        computation.version += 1
         nodes = computation.nodes
         match change:
             case Rewire(_, user, index, _, new_operand):

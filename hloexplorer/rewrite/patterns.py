@@ -17,8 +17,6 @@ from hloexplorer.rewrite.graph import Node
 Bindings: TypeAlias = dict[str, Node]
 Test: TypeAlias = tuple[Callable[[Node], bool], str]
 
-_INFIX = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
-
 
 class _NearestMiss:
     """Of all the ways in which a pattern was tried, the one that got furthest."""
@@ -67,16 +65,6 @@ class Pattern:
         opcodes = self.opcodes | other.opcodes if self.opcodes and other.opcodes else None
         return Pattern(opcodes, alternatives=(self, other))
 
-    def __str__(self) -> str:
-        if self.alternatives:
-            return " or ".join(map(str, self.alternatives))
-        if not self.operands and self.name:
-            return role_label(self.name)
-        opcode = "/".join(sorted(self.opcodes)) if self.opcodes and len(self.opcodes) < 4 else "op"
-        if opcode in _INFIX and len(self.operands) == 2:
-            return f"({self.operands[0]} {_INFIX[opcode]} {self.operands[1]})"
-        return f"{opcode}({', '.join(map(str, self.operands)) or '…'})" if self.opcodes else "…"
-
     def admits(self, opcode: str) -> bool:
         return self.opcodes is None or opcode in self.opcodes
 
@@ -87,6 +75,10 @@ class Pattern:
         return self.admits(opcode) and any(
             all(map(Pattern.admits, order, operand_opcodes)) for order in self._orders()
         )
+
+    def fits(self, node: Node) -> bool:
+        """The same matching as `match`, without the cost of a refusal."""
+        return next(self._matches(node, {}, 0, _NearestMiss(node)), None) is not None
 
     def match(self, checks: Checklist) -> Bindings:
         """Matches the checklist's root, or refuses with the nearest miss."""
@@ -136,7 +128,8 @@ def role_label(name: str) -> str:
 
 
 def op(opcode: str | frozenset[str], *operands: Pattern) -> Pattern:
-    return Pattern(frozenset([opcode]) if isinstance(opcode, str) else opcode, operands)
+    """An instruction of this opcode, or of one of several, with spaces between them."""
+    return Pattern(frozenset(opcode.split()) if isinstance(opcode, str) else opcode, operands)
 
 
 def var(name: str) -> Pattern:
@@ -169,6 +162,10 @@ def splat(name: str) -> Pattern:
     return broadcast(scalar(constant(name)))
 
 
+def one_user(pattern: Pattern) -> Pattern:
+    return pattern.where(lambda node: len(node.users) == 1, "used by one instruction")
+
+
 def under_broadcasts(node: Node) -> Array | None:
     """The values of a constant, seen through any broadcasts of it."""
     while node.opcode == "broadcast":
@@ -183,10 +180,10 @@ def is_all(node: Node, number: float) -> bool:
 
 def all_equal(number: float, name: str) -> Pattern:
     """A constant, or a broadcast of one, that is this number everywhere."""
-    candidates = op(frozenset({"broadcast", "constant"})).named(name)
+    candidates = op("broadcast constant").named(name)
     return candidates.where(lambda node: is_all(node, number), f"{number} everywhere")
 
 
 ANY = Pattern()
-A, B, C = var("a"), var("b"), var("c")
+A, B, C, D = var("a"), var("b"), var("c"), var("d")
 ZERO, ONE = all_equal(0, "zero"), all_equal(1, "one")

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from hloexplorer.errors import HloError, suggestion
 from hloexplorer.rewrite.rule import Rule
@@ -32,6 +36,8 @@ class Option(NamedTuple):
             return tuple(text.replace(",", " ").split())
         if isinstance(self.default, bool):
             return {"true": True, "false": False}.get(text.lower(), text)
+        if isinstance(self.default, int | float) and re.fullmatch(r"[0-9]+(\.[0-9]*)?", text):
+            return float(text) if "." in text else int(text)
         return text or self.default
 
 
@@ -48,6 +54,7 @@ class Pass:
     options: tuple[Option, ...] = ()
     run: Callable[[Driver], None] | None = None
     """Chooses where to try the rules. Without it, the pass is one post-order sweep."""
+    xla_class: str = ""
     xla_names: tuple[str, ...] = ()
     """XLA's own copies of this pass, which a comparison switches off."""
 
@@ -78,6 +85,12 @@ class Pipeline:
                 )
             if isinstance(known[name].default, bool) and value not in (True, False):
                 raise HloError(f"The option '{name}' is True or False, not {value!r}.")
+            if isinstance(known[name].default, int | float) and not isinstance(
+                value, Real | np.bool
+            ):
+                raise HloError(f"The option '{name}' is a number, not {value!r}.")
+            if callable(known[name].default) and not callable(value):
+                raise HloError(f"The option '{name}' is a function, not {value!r}.")
 
     @property
     def passes(self) -> list[Pass]:

@@ -1,7 +1,7 @@
 """Rules: small named rewrites, each with a pattern, a formula and an explanation."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
@@ -21,6 +21,10 @@ class Rule:
     function: Rewrite
     exact: bool
     """False if it can change a floating-point result."""
+    example: str
+    """HLO on which it fires, in the shorthand of `passes.examples`."""
+    when: Mapping[str, bool]
+    """The options that it needs."""
     repeats: bool
     """Whether it is tried again on the same instruction after it fires."""
 
@@ -40,9 +44,11 @@ class Rule:
     def _wanted_parts(self) -> list[str]:
         return list(inspect.signature(self.function).parameters)[1:]
 
-    def apply(self, site: Site) -> None:
+    def apply(self, site: Site, known_parts: Mapping[str, Node]) -> None:
         """Rewrites the site's root, or raises RefusedError."""
-        parts = self.pattern.match(site)
+        parts = {**self.pattern.match(site), **known_parts}
+        for option, wanted in self.when.items():
+            site.require_option(option, wanted)
         for name, node in parts.items():
             site.role(role_label(name), node)
         new = self.function(site, **{name: parts.get(name) for name in self._wanted_parts})
@@ -56,14 +62,20 @@ class Rule:
 
 
 def rule(
-    formula: str, pattern: Pattern, *, exact: bool, repeats: bool = False
+    formula: str,
+    pattern: Pattern,
+    *,
+    exact: bool,
+    example: str = "",
+    when: Mapping[str, bool] | None = None,
+    repeats: bool = False,
 ) -> Callable[[Rewrite], Rule]:
     """Makes a rule of a function, whose docstring explains it to a student.
 
     The function gets a Site and the pattern's named parts. It returns the instruction that
     replaces the match, or edits in place and returns None.
     """
-    return lambda function: Rule(formula, pattern, function, exact, repeats)
+    return lambda function: Rule(formula, pattern, function, exact, example, when or {}, repeats)
 
 
 def rules_in(*files: ModuleType) -> tuple[Rule, ...]:

@@ -1,21 +1,16 @@
 """What a rule works with: the matched instruction, the options, and ways to build and explain."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from hloexplorer.ir import attributes, literal
-from hloexplorer.ir.inference import infer_shape
-from hloexplorer.ir.module import CONTROL_PREDECESSORS, Instruction
-from hloexplorer.ir.shape import Shape, array_shape
-from hloexplorer.ir.verifier import verify_instruction
+from hloexplorer.ir.shape import Shape
+from hloexplorer.rewrite.builder import Builder
 from hloexplorer.rewrite.checks import Checklist
 from hloexplorer.rewrite.editor import Editor
 from hloexplorer.rewrite.graph import Node
 
 
-class Site(Checklist):
+class Site(Checklist, Builder):
     def __init__(self, root: Node, editor: Editor, options: Mapping[str, Any]) -> None:
         super().__init__(root)
         self.edit = editor
@@ -35,6 +30,7 @@ class Site(Checklist):
         self.require(self.options[name] == wanted, f"{name} is {'on' if wanted else 'off'}")
 
     def same_shape(self, a: Node, b: Node) -> bool:
+        """In layout too, if the pass is sensitive to that."""
         alike = Shape.same if self.options.get("is_layout_sensitive") else Shape.compatible
         return alike(a.shape, b.shape)
 
@@ -71,68 +67,3 @@ class Site(Checklist):
             self.require(not bitcast, f"no bitcast relies on the layout of {old.name}", bitcast)
         self.replacement = old.name, new.name
         self.edit.replace(old, new)
-
-    def op(
-        self,
-        opcode: str,
-        *operands: Node,
-        shape: Shape | None = None,
-        **settings: str | int | Iterable[int],
-    ) -> Node:
-        """A new instruction. Its shape is inferred unless it is given."""
-        texts = {
-            key: str(value) if isinstance(value, str | int) else attributes.ints_text(value)
-            for key, value in settings.items()
-        }
-        draft = Instruction("", opcode, shape or self.root.shape, attributes=texts)
-        return self._build(draft, operands, infer=shape is None)
-
-    def like_root(
-        self, opcode: str, *operands: Node, **settings: str | int | Iterable[int]
-    ) -> Node:
-        """A new instruction with the root's shape and layout."""
-        return self.op(opcode, *operands, shape=self.root.shape, **settings)
-
-    def clone(self, node: Node, operands: Sequence[Node], shape: Shape | None = None) -> Node:
-        """A new instruction like `node`, on other operands."""
-        dropped = [CONTROL_PREDECESSORS]
-        if shape and shape.rank != node.shape.rank:
-            dropped.append("sharding")
-        draft = node.instruction.with_attributes(dict.fromkeys(dropped))
-        return self._build(draft._replace(shape=shape or node.shape), operands, infer=False)
-
-    def constant(self, values: Any, dtype: str) -> Node:
-        array = np.asarray(values)
-        shape, text = array_shape(dtype, array.shape), literal.literal_text(array, dtype)
-        return self._build(Instruction("", "constant", shape, payload=text), (), infer=False)
-
-    def broadcast(self, operand: Node, shape: Shape, axes: Iterable[int] = ()) -> Node:
-        return self.op("broadcast", operand, shape=shape.with_dtype(operand.dtype), dimensions=axes)
-
-    def splat(self, operand: Node, shape: Shape) -> Node:
-        """A scalar spread over a shape; or the operand itself, if it has those dimensions."""
-        return operand if operand.shape.dims == shape.dims else self.broadcast(operand, shape)
-
-    def reshape(self, operand: Node, shape: Shape) -> Node:
-        return self.op("reshape", operand, shape=shape.with_dtype(operand.dtype))
-
-    def _build(self, draft: Instruction, operands: Sequence[Node], *, infer: bool) -> Node:
-        root, shapes = self.root, [operand.shape for operand in operands]
-        callees = {name: self.edit.graph.computations[name].freeze() for name in draft.callees}
-        shape = infer_shape(draft, shapes, callees) if infer else draft.shape
-        inherited = ["frontend_attributes", "metadata"]
-        if shape.is_array and root.shape.is_array and shape.rank == root.shape.rank:
-            inherited.insert(0, "sharding")
-        lacking = (
-            key for key in inherited if key in root.attributes and key not in draft.attributes
-        )
-        instruction = draft.with_attributes(
-            {key: root.attributes[key] for key in lacking}
-        )._replace(
-            name=self.edit.fresh_name(draft.opcode),
-            shape=shape,
-            operands=tuple(operand.name for operand in operands),
-            position=root.position,
-        )
-        verify_instruction(instruction, shapes, callees)
-        return self.edit.add(root.computation, instruction)

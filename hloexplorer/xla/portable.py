@@ -83,6 +83,8 @@ def _restate(at: Site, grid: Grid) -> None:
         _restate_bitcast(at)
     elif node.opcode == "constant" and literal.is_elided(node.instruction.payload):
         _become(at, "broadcast", [at.constant(1, node.dtype)], dimensions="{}")
+    elif node.opcode == "constant" and node.shape.is_tuple:
+        _become(at, "copy", [at.constant_of_text(node.instruction.payload, node.shape)])
     elif node.opcode in DEVICE_IDS and (node.opcode == "partition-id" or grid.partitions > 1):
         operands = [at.op("replica-id"), at.constant(grid.partitions, "u32")]
         _become(at, "divide" if node.opcode == "replica-id" else "remainder", operands)

@@ -8,7 +8,6 @@ import hloexplorer as hx
 from hloexplorer.ir.scanner import Scanner
 from hloexplorer.ir.verifier import verify
 from hloexplorer.passes.devices import chosen_device
-from hloexplorer.passes.softmax.diamond import find_diamonds
 from hloexplorer.passes.softmax.triton_support import triton_objection
 from hloexplorer.rewrite.graph import Graph
 
@@ -73,4 +72,21 @@ def test_softmax_rewriter(path, record):
     for name in record.get("triton_unsupported", []):
         assert triton_objection(entry.nodes[name], device)
     if "diamonds" in record:
-        assert len(find_diamonds([entry], device)) == record["diamonds"]
+        assert (
+            sum(bool(hx.match_diamond(hx.load(path), n, **options)) for n in entry.nodes)
+            == record["diamonds"]
+        )
+
+
+@pytest.mark.parametrize(("path", "record"), conformance_cases("algsimp"))
+def test_algsimp(path, record):
+    check(path, record, "algsimp", record.get("options", {}))
+
+
+@pytest.mark.parametrize(("path", "record"), conformance_cases("gpu-algebraic-simplifier"))
+def test_gpu_simplifier(path, record):
+    check(path, record, "gpu-algebraic-simplifier", record["options"])
+    if "strength_reduce" in record:
+        trace = hx.run_passes(hx.load(path), ["gpu-algebraic-simplifier"], **record["options"])
+        names = [step.rule_name for step in trace.steps]
+        assert ("gpu_dot_as_multiply_and_sum" in names) == record["strength_reduce"]

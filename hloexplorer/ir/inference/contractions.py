@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hloexplorer.ir import attributes
+from hloexplorer.ir import windows
 from hloexplorer.ir.inference.op import Op, ShapeError, infers, listed, need
 from hloexplorer.ir.shape import Shape, array_shape, tuple_shape
 
@@ -30,27 +30,16 @@ def dot(op: Op) -> Shape:
 
 def _windowed(op: Op, sizes: Sequence[int]) -> list[int]:
     """How many places the op's window takes along each of these axes."""
-    window = attributes.fields(op.instruction.attributes.get("window", ""))
-
-    def setting(name: str, default: tuple[int, ...]) -> list[tuple[int, ...]]:
-        return attributes.per_dimension(window[name]) if name in window else [default] * len(sizes)
-
-    settings = [setting(name, (1,)) for name in ("size", "stride", "lhs_dilate", "rhs_dilate")]
-    places = []
-    for size, (low, high), (width,), (stride,), (input_dilation,), (window_dilation,) in zip(
-        sizes, setting("pad", (0, 0)), *settings, strict=True
-    ):
-        padded = low + high + (size and (size - 1) * input_dilation + 1)
-        spanned = width and (width - 1) * window_dilation + 1
-        places.append(max(0, (padded - spanned) // stride + 1))
-    return places
+    window = windows.read_window(op.instruction.attributes)
+    return [axis.places(size) for axis, size in zip(window, sizes, strict=True)]
 
 
 @infers("convolution")
 def convolution(op: Op) -> Shape:
     image, kernel = op.arrays(2)
-    image_labels, kernel_labels, result_labels = (
-        op.attribute("dim_labels").replace("->", "_").split("_")
+    op.attribute("dim_labels")
+    image_labels, kernel_labels, result_labels = windows.convolution_labels(
+        op.instruction.attributes
     )
     if "?" in image_labels + kernel_labels + result_labels:
         return op.declared

@@ -1,6 +1,6 @@
 """Shapes of the ops that move data about."""
 
-from hloexplorer.ir import attributes, dtypes
+from hloexplorer.ir import attributes, dtypes, windows
 from hloexplorer.ir.inference.op import Op, ShapeError, infers, listed, need
 from hloexplorer.ir.shape import Layout, Shape, array_shape, tuple_shape
 
@@ -117,12 +117,8 @@ def concatenate(op: Op) -> Shape:
 def pad(op: Op) -> Shape:
     operand, value = op.arrays(2)
     need(value.compatible(Shape(operand.dtype)), f"the padding value must be {operand.dtype}[]")
-    padding = attributes.per_dimension(op.attribute("padding")) if operand.rank else []
-    dims = (
-        low + size + high + max(size - 1, 0) * sum(interior)
-        for size, (low, high, *interior) in zip(operand.dims, padding, strict=True)
-    )
-    return array_shape(operand.dtype, dims)
+    axes = zip(windows.read_padding(op.instruction.attributes), operand.dims, strict=True)
+    return array_shape(operand.dtype, (padding.padded(size) for padding, size in axes))
 
 
 @infers("gather")

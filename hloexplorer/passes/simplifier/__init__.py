@@ -1,27 +1,24 @@
 """algsimp and gpu-algebraic-simplifier. On each instruction, the first rule that applies wins."""
 
+from importlib import import_module
+
 from hloexplorer.passes.devices import DEVICE_OPTIONS, chosen_device
-from hloexplorer.passes.simplifier import (
-    add,
-    add_scatter,
-    arithmetic,
-    broadcast,
-    forwarding,
-    gpu,
-    reshape,
-)
+from hloexplorer.passes.simplifier import dot, dot_strength, gpu
+from hloexplorer.passes.simplifier.options import OPTIONS
 from hloexplorer.rewrite.driver import Driver
-from hloexplorer.rewrite.pipeline import Option, Pass
+from hloexplorer.rewrite.pipeline import Pass
 from hloexplorer.rewrite.rule import rules_in
 
-_RULES = rules_in(add, add_scatter, arithmetic, broadcast, forwarding, reshape)
-_OPTIONS = (
-    Option("enable_sink_broadcast", True, "Do elementwise work before a broadcast, not after."),
-    Option("minmax_propagate_nan", True, "maximum and minimum give NaN if an operand is NaN."),
-    Option("enable_floats_are_real", False, "Treat floats as real numbers, whatever the rounding."),
-    Option("is_layout_sensitive", False, "Layouts are assigned, and rewrites must keep them."),
-    Option("enable_broadcast_degenerate_dimension", True, "Drop size-1 axes before a broadcast."),
-)
+_FILES = """
+    add add_scatter multiply divide powers signs extrema logic compare select convert constants
+    broadcast reshape transpose copy concatenate pad reverse slice dynamic_slice gather
+    reduce reduce_window dot_strength dot_reorder dot convolution structure
+"""
+_RULES = rules_in(*(import_module(f"{__name__}.{file}") for file in _FILES.split()))
+_GPU_VERSIONS = {
+    dot_strength.dot_as_multiply: gpu.gpu_dot_as_multiply,
+    dot.dot_as_multiply_and_sum: gpu.gpu_dot_as_multiply_and_sum,
+}
 # A comparison switches both off: XLA's CPU compiler has the one, and its GPU compiler the other.
 _XLA_NAMES = ("algsimp", "gpu-algebraic-simplifier")
 
@@ -31,12 +28,20 @@ def _run_for_gpu(driver: Driver) -> None:
     driver.sweep()
 
 
-ALGSIMP = Pass("algsimp", "Applies algebraic identities.", _RULES, _OPTIONS, xla_names=_XLA_NAMES)
+ALGSIMP = Pass(
+    "algsimp",
+    "Applies algebraic identities.",
+    _RULES,
+    OPTIONS,
+    xla_class="AlgebraicSimplifierVisitor",
+    xla_names=_XLA_NAMES,
+)
 GPU_SIMPLIFIER = Pass(
     "gpu-algebraic-simplifier",
-    "Applies algebraic identities, and merges a convolution's biases.",
-    (*rules_in(gpu), *_RULES),
-    (*_OPTIONS, *DEVICE_OPTIONS),
+    "Applies algebraic identities, with the GPU's rules for biases and dots.",
+    (gpu.merge_convolution_biases, *(_GPU_VERSIONS.get(rule, rule) for rule in _RULES)),
+    (*OPTIONS, *DEVICE_OPTIONS),
     run=_run_for_gpu,
+    xla_class="GpuAlgebraicSimplifierVisitor",
     xla_names=_XLA_NAMES,
 )

@@ -1,5 +1,6 @@
 """Rules for an add of scatters that themselves add, as embeddings' gradients do."""
 
+from hloexplorer.passes.simplifier.facts import IGNORING_LAYOUT
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import A, B, Pattern, any_order, op
 from hloexplorer.rewrite.rule import rule
@@ -12,6 +13,10 @@ _DIMENSION_NUMBERS = (
     "update_window_dims",
     "input_batching_dims",
     "scatter_indices_batching_dims",
+)
+_ROWS = (
+    "update_window_dims={}, inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, "
+    "index_vector_dim=1, to_apply=sum"
 )
 
 
@@ -37,6 +42,8 @@ _TWO_SCATTERS = _scatter_add(A, "left") + _scatter_add(B, "right")
     "scatter(A, i, U) + scatter(B, j, V) => scatter(A + B, i ++ j, U ++ V)",
     _TWO_SCATTERS,
     exact=False,
+    when=IGNORING_LAYOUT,
+    example=f"add(scatter(x8, i2x1, z2), {_ROWS}, scatter(y8, j2x1, w2), {_ROWS})",
 )
 def concatenate_scatters(at: Site, a: Node, b: Node, left: Node, right: Node) -> Node:
     """Both scatters add their updates into a base, so one scatter can add all the updates into
@@ -62,6 +69,8 @@ def concatenate_scatters(at: Site, a: Node, b: Node, left: Node, right: Node) ->
     "scatter(A, i, U) + scatter(B, j, V) => scatter(scatter(A + B, j, V), i, U)",
     _TWO_SCATTERS,
     exact=False,
+    when=IGNORING_LAYOUT,
+    example=f"add(scatter(x8, i2x1, z2), {_ROWS}, scatter(y8, u2x1, w2), {_ROWS})",
 )
 def chain_scatters(at: Site, a: Node, b: Node, left: Node, right: Node) -> Node:
     """Where two scatter-adds cannot become one, the second can still work in place on the result
@@ -77,18 +86,18 @@ def chain_scatters(at: Site, a: Node, b: Node, left: Node, right: Node) -> Node:
         A.where(lambda a: not _is_scatter_add(a), "no scatter-add") + _scatter_add(B, "scatter")
     ),
     exact=False,
+    when=IGNORING_LAYOUT,
+    example=f"add(x8, scatter(y8, i2x1, z2), {_ROWS})",
 )
 def add_before_scatter(at: Site, a: Node, b: Node, scatter: Node) -> Node:
     """The scatter adds its updates into B, so A can be added to B first. B is often zero, and
     then the add goes altogether. The additions happen in another order."""
-    at.require_option("is_layout_sensitive", False)
     base = at.op("add", a, b) if at.root.operands[1] is scatter else at.op("add", b, a)
     return at.clone(scatter, [base, *scatter.operands[1:]])
 
 
 def _axes_to_join(at: Site, left: Node, right: Node) -> tuple[int, int]:
     """The axis of the indices, and that of the updates, along which the two scatters line up."""
-    at.require_option("is_layout_sensitive", False)
     (_, i, u), (_, j, v) = left.operands, right.operands
     at.require(i.shape.rank == j.shape.rank, "the indices have one rank", j)
     index_axes = [n for n in range(i.shape.rank) if (n,) != left.ints("index_vector_dim")]

@@ -3,6 +3,7 @@
 from hloexplorer.ir.opcodes import ELEMENTWISE
 from hloexplorer.ir.reshapes import unmodified_axes
 from hloexplorer.ir.shape import array_shape
+from hloexplorer.passes.simplifier.facts import IGNORING_LAYOUT
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import A, broadcast, op, scalar
 from hloexplorer.rewrite.rule import rule
@@ -13,7 +14,12 @@ _ADDS_NO_ELEMENTS = broadcast(A).where(
 )
 
 
-@rule("broadcast(A) => reshape(A), if no elements are added", _ADDS_NO_ELEMENTS, exact=True)
+@rule(
+    "broadcast(A) => reshape(A), if no elements are added",
+    _ADDS_NO_ELEMENTS,
+    exact=True,
+    example="f32[1,4] broadcast(x), dimensions={1}",
+)
 def broadcast_as_reshape(at: Site, a: Node) -> Node:
     """This broadcast repeats nothing: at most it adds dimensions of size one. As a reshape, it
     can merge with the reshapes around it."""
@@ -21,7 +27,12 @@ def broadcast_as_reshape(at: Site, a: Node) -> Node:
     return at.reshape(a, at.root.shape)
 
 
-@rule("broadcast(A) => transpose(A), if only the axes move", _ADDS_NO_ELEMENTS, exact=True)
+@rule(
+    "broadcast(A) => transpose(A), if only the axes move",
+    _ADDS_NO_ELEMENTS,
+    exact=True,
+    example="f32[3,2] broadcast(x2x3), dimensions={1,0}",
+)
 def broadcast_as_transpose(at: Site, a: Node) -> Node:
     """This broadcast repeats nothing and only reorders the axes, which is what a transpose does."""
     at.require(a.shape.rank == at.root.shape.rank, "the rank stays the same")
@@ -33,6 +44,7 @@ def broadcast_as_transpose(at: Site, a: Node) -> Node:
     "broadcast(reshape(A)) => broadcast(A)",
     broadcast(op("reshape", A).named("reshape")),
     exact=True,
+    example="f32[3,1,4] broadcast(f32[1,4] reshape(x)), dimensions={1,2}",
 )
 def broadcast_skips_reshape(at: Site, a: Node, reshape: Node) -> Node:
     """The reshape only adds dimensions of size one, and the broadcast can do that itself."""
@@ -41,11 +53,17 @@ def broadcast_skips_reshape(at: Site, a: Node, reshape: Node) -> Node:
     return at.broadcast(a, at.root.shape, (at.root.dimensions[axis] for axis in kept.values()))
 
 
-@rule("f(broadcast(A)) => broadcast(f(A))", broadcast(A), exact=True, repeats=True)
+@rule(
+    "f(broadcast(A)) => broadcast(f(A))",
+    broadcast(A),
+    exact=True,
+    repeats=True,
+    when={"enable_sink_broadcast": True},
+    example="negate(f32[3,4] broadcast(x), dimensions={1})",
+)
 def sink_broadcast(at: Site, a: Node) -> None:
     """Every operand of the elementwise op is a broadcast, so it repeats the same work many times.
     It is cheaper to work on the small values and broadcast the result."""
-    at.require_option("enable_sink_broadcast")
     wide = at.root
     at.require(wide.shape.rank, "the broadcast is not a scalar")
     user = next((user for user in wide.users if _can_sink_below(wide, user)), None)
@@ -73,7 +91,12 @@ def _can_sink_below(wide: Node, user: Node) -> bool:
     return True
 
 
-@rule("rearrange(broadcast(scalar)) => broadcast(scalar)", broadcast(scalar(A)), exact=True)
+@rule(
+    "rearrange(broadcast(scalar)) => broadcast(scalar)",
+    broadcast(scalar(A)),
+    exact=True,
+    example="f32[2,2] reshape(f32[4] broadcast(x_))",
+)
 def rearrange_scalar_broadcast(at: Site, a: Node) -> None:
     """Every element is the same, so reordering or slicing them only changes the shape. The scalar
     can be broadcast straight to that shape."""
@@ -97,14 +120,24 @@ def _only_rearranges(user: Node, operand: Node) -> bool:
     return rearranges and user.shape.is_array and operand.users[user] == (0,) and not user.is_unused
 
 
-@rule("broadcast(iota) => iota", broadcast(op("iota").named("iota")), exact=True)
+@rule(
+    "broadcast(iota) => iota",
+    broadcast(op("iota").named("iota")),
+    exact=True,
+    example="s32[3,4] broadcast(s32[4] iota(), iota_dimension=0), dimensions={1}",
+)
 def broadcast_of_iota(at: Site, iota: Node) -> Node:
     """An iota already repeats its count along every other axis."""
     (counted,) = iota.ints("iota_dimension")
     return at.like_root("iota", iota_dimension=at.root.dimensions[counted])
 
 
-@rule("broadcast(broadcast(A)) => broadcast(A)", broadcast(broadcast(A).named("inner")), exact=True)
+@rule(
+    "broadcast(broadcast(A)) => broadcast(A)",
+    broadcast(broadcast(A).named("inner")),
+    exact=True,
+    example="f32[2,3,4] broadcast(f32[3,4] broadcast(x), dimensions={1}), dimensions={1,2}",
+)
 def merge_broadcasts(at: Site, a: Node, inner: Node) -> Node:
     """One broadcast can add all the dimensions that the two added."""
     return at.broadcast(a, at.root.shape, (at.root.dimensions[axis] for axis in inner.dimensions))
@@ -114,12 +147,12 @@ def merge_broadcasts(at: Site, a: Node, inner: Node) -> Node:
     "broadcast(A[…,1,…]) => broadcast(reshape(A))",
     broadcast(A.where(lambda a: 1 in a.shape.dims, "an array with a dimension of size one")),
     exact=True,
+    when={**IGNORING_LAYOUT, "enable_broadcast_degenerate_dimension": True},
+    example="f32[3,1,4] broadcast(x1x4), dimensions={1,2}",
 )
 def drop_unit_axes_before_broadcast(at: Site, a: Node) -> Node:
     """Dimensions of size one carry nothing. Without them, broadcasts of the same values look
     alike, and the reshape often cancels against another."""
-    at.require_option("is_layout_sensitive", False)
-    at.require_option("enable_broadcast_degenerate_dimension")
     kept = [axis for axis, size in enumerate(a.shape.dims) if size != 1]
     squeezed = at.reshape(a, array_shape(a.dtype, (a.shape.dims[axis] for axis in kept)))
     return at.broadcast(squeezed, at.root.shape, (at.root.dimensions[axis] for axis in kept))

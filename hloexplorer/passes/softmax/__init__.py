@@ -1,23 +1,19 @@
 """triton-softmax-rewriter: turns each normalisation diamond into one Triton fusion."""
 
-from hloexplorer.errors import HloError
-from hloexplorer.passes.devices import DEVICE_OPTIONS, chosen_device
+from operator import attrgetter
+
+from hloexplorer.passes.devices import DEVICE_OPTIONS
 from hloexplorer.passes.softmax.diamond import find_diamonds
 from hloexplorer.passes.softmax.fusion import fuse_diamond
+from hloexplorer.passes.softmax.triton_support import triton_device
 from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.pipeline import Option, Pass
 
 
 def _run(driver: Driver) -> None:
-    device = chosen_device(driver.options)
-    if device.is_cuda_before(8):
-        raise HloError(
-            "triton-softmax-rewriter needs compute capability 8.0 (Ampere) or later, "
-            f"not {device.compute_capability}."
-        )
-    computations = (c for c in driver.computations() if not c.is_called_by("custom-call"))
+    device = triton_device(driver.options)
     # Last first, because one diamond's root may be the next one's producer.
-    for diamond in reversed(find_diamonds(computations, device)):
+    for diamond in reversed(find_diamonds(driver.computations(), device)):
         driver.try_rule(fuse_diamond, diamond.root)
 
 
@@ -28,7 +24,11 @@ SOFTMAX_REWRITER = Pass(
     (
         *DEVICE_OPTIONS,
         Option("only_fuse_if_profitable", False, "Fuse only where the estimate says it pays."),
+        Option(
+            "shape_size", attrgetter("byte_size"), "A function from a shape to its bytes in memory."
+        ),
     ),
     run=_run,
+    xla_class="SoftmaxRewriterTriton",
     xla_names=("triton-softmax-rewriter",),
 )

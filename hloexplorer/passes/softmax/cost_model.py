@@ -1,7 +1,8 @@
 """Estimates of a diamond's run time, after XLA's GPU performance model."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from hloexplorer.ir import dtypes
 from hloexplorer.ir.dtypes import Array
 from hloexplorer.ir.opcodes import ELEMENTWISE
 from hloexplorer.ir.order import post_order
+from hloexplorer.ir.shape import Shape
 from hloexplorer.passes.devices import Device
 from hloexplorer.passes.softmax.diamond import Diamond
 from hloexplorer.passes.softmax.tiling import TiledUse, padded_size, tilings
@@ -36,6 +38,9 @@ _CYCLES = {
 _CYCLES_OF_OTHER_OPS = 3
 
 
+ShapeSize: TypeAlias = Callable[[Shape], int]
+
+
 class TileChoice(NamedTuple):
     sizes: tuple[int, ...]
     warps: int
@@ -43,7 +48,7 @@ class TileChoice(NamedTuple):
     """Infinite if the tile would spill out of registers."""
 
 
-def best_tile(diamond: Diamond, device: Device) -> TileChoice | None:
+def best_tile(diamond: Diamond, device: Device, shape_size: ShapeSize) -> TileChoice | None:
     """The first of the cheapest valid tiles, if any is valid."""
     uses, blocks, is_valid = tilings(diamond, device)
     if not is_valid.any():
@@ -59,9 +64,10 @@ def best_tile(diamond: Diamond, device: Device) -> TileChoice | None:
         ),
         np.zeros(len(blocks)),
     )
-    memory = diamond.root.shape.byte_size / (device.memory_bandwidth * _coalescing(uses[0]))
+    memory = shape_size(diamond.root.shape) / (device.memory_bandwidth * _coalescing(uses[0]))
     for node in filter(diamond.is_input, diamond.nodes):
-        memory += _read_seconds([use for use in uses if use.node is node], blocks, device)
+        reads = [use for use in uses if use.node is node]
+        memory += _read_seconds(reads, shape_size(node.shape), blocks, device)
     seconds = _overlap(_compute_seconds(flops, blocks, warps, device), memory)
     spills = largest > _SHARE_OF_REGISTERS_FOR_A_TILE * device.registers_per_block_limit
     seconds[spills] = math.inf
@@ -71,14 +77,14 @@ def best_tile(diamond: Diamond, device: Device) -> TileChoice | None:
     return TileChoice(tuple(map(int, uses[0].tiles[best])), int(warps[best]), float(seconds[best]))
 
 
-def unfused_seconds(diamond: Diamond, device: Device) -> float:
+def unfused_seconds(diamond: Diamond, device: Device, shape_size: ShapeSize) -> float:
     """The time of the two kernels that XLA would make instead: a reduction and a loop."""
     total = 0.0
     for output in (diamond.reduce, diamond.root):
         inputs = {node for node in diamond.nodes if diamond.is_input(node)}
         inputs |= {diamond.reduce} - {output}
         nodes = post_order([output], lambda n, ends=inputs: () if n in ends else n.operands)  # type: ignore[misc]
-        moved = sum(node.shape.byte_size for node in nodes if node in inputs or node is output)
+        moved = sum(shape_size(node.shape) for node in nodes if node in inputs or node is output)
         flops = sum(_flops_per_element(n) * n.shape.size for n in nodes if n not in inputs)
         threads = max(node.shape.size for node in nodes)
         blocks = np.array([math.ceil(threads / (4 * device.threads_per_warp))])
@@ -116,12 +122,12 @@ def _reachable(bandwidth: float | Array, blocks: Array, device: Device) -> Array
     return np.minimum(bandwidth, limit)
 
 
-def _read_seconds(uses: list[TiledUse], blocks: Array, device: Device) -> Array:
+def _read_seconds(uses: list[TiledUse], byte_size: int, blocks: Array, device: Device) -> Array:
     """Each byte comes from memory once, and after that from a cache if the input fits in one."""
     node = uses[0].node
     elements = sum(use.tiles.prod(axis=1, dtype=float) * use.is_distinct for use in uses)
     total = elements * blocks * _element_bytes(node)
-    first = np.minimum(total, node.shape.byte_size)
+    first = np.minimum(total, byte_size)
     coalescing = np.min([_coalescing(use) for use in uses], axis=0)
     l1_size = device.core_count * (2048 if device.is_cuda else 16384)
     cached = _L2_SPEEDUP * np.where(first < l1_size, _L1_SPEEDUP, 1)

@@ -36,7 +36,8 @@ def find_diamonds(computations: Iterable[LiveComputation], device: Device) -> li
     """Every diamond that tiles can be followed through, producers before consumers."""
     diamonds = []
     for computation in computations:
-        if not any(node.opcode == "reduce" for node in computation.nodes.values()):
+        has_reduce = any(node.opcode == "reduce" for node in computation.nodes.values())
+        if not has_reduce or computation.is_called_by("custom-call"):
             continue
         for node in computation.in_post_order():
             if node.opcode in BINARY_ELEMENTWISE:

@@ -4,10 +4,10 @@ import json
 import math
 
 from hloexplorer.ir.module import CONTROL_PREDECESSORS, Computation, Instruction
-from hloexplorer.passes.devices import chosen_device
 from hloexplorer.passes.softmax.cost_model import TileChoice, best_tile, unfused_seconds
 from hloexplorer.passes.softmax.diamond import Diamond, is_splat, match_diamond
 from hloexplorer.passes.softmax.tiling import MAX_TILE_ELEMENTS, untileable_bitcast
+from hloexplorer.passes.softmax.triton_support import triton_device
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import ANY
 from hloexplorer.rewrite.rule import rule
@@ -15,19 +15,25 @@ from hloexplorer.rewrite.site import Site
 from hloexplorer.units import counted, duration_text
 
 
-@rule("f(X, broadcast(reduce(X))) => triton_fusion(X)", ANY, exact=False)
+@rule(
+    "f(X, broadcast(reduce(X))) => triton_fusion(X)",
+    ANY,
+    exact=False,
+    example="""sums = reduce(x4x8, f32[] constant(0)), dimensions={1}, to_apply=sum
+        subtract(x4x8, f32[4,8] broadcast(sums), dimensions={0})""",
+)
 def fuse_diamond(at: Site) -> Node:
     """The producer reaches the root twice: directly, and through a reduction over its rows that
     is broadcast back. As separate kernels, each row is read from memory twice. One Triton kernel
     keeps the row in registers and reads it once, though it may sum in another order."""
-    device = chosen_device(at.options)
+    device = triton_device(at.options)
     diamond = match_diamond(at, device)
     bitcast = untileable_bitcast(diamond)
     at.require(not bitcast, "tiles stay rectangular through every bitcast", bitcast)
-    tile = best_tile(diamond, device)
+    tile = best_tile(diamond, device, at.options["shape_size"])
     if tile is None:
         raise at.refusal(f"some rectangular tile of at most {MAX_TILE_ELEMENTS:,} elements fits")
-    fused, unfused = tile.seconds, unfused_seconds(diamond, device)
+    fused, unfused = tile.seconds, unfused_seconds(diamond, device, at.options["shape_size"])
     fused_text = "spills out of registers" if math.isinf(fused) else duration_text(fused)
     estimates = f"{fused_text} fused, {duration_text(unfused)} unfused"
     if at.options["only_fuse_if_profitable"]:

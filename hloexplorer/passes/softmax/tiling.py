@@ -6,14 +6,13 @@ candidate and a column for each dimension of the instruction.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
 from hloexplorer.ir.dtypes import Array
-from hloexplorer.ir.reshapes import dimension_groups
+from hloexplorer.ir.layouts import bitcast_groups
 from hloexplorer.passes.devices import Device
 from hloexplorer.rewrite.graph import Node
 
@@ -54,10 +53,10 @@ def untileable_bitcast(diamond: Diamond) -> Node | None:
     """A bitcast that both merges and splits dimensions, so that no tile stays a rectangle."""
     for node in diamond.nodes:
         if node.opcode == "bitcast" and not diamond.is_input(node):
-            source, result = _physical_dims(node.operands[0]), _physical_dims(node)
-            if math.prod(source) != math.prod(result):
+            source, result = node.operands[0].shape, node.shape
+            if source.size != result.size:
                 return node
-            if any(len(a) > 1 and len(b) > 1 for a, b in dimension_groups(source, result)):
+            if any(len(a) > 1 and len(b) > 1 for a, b in bitcast_groups(source, result)):
                 return node
     return None
 
@@ -112,33 +111,21 @@ def _operand_tiles(node: Node, tiles: Tiles) -> Iterator[tuple[Node, Tiles]]:
         yield from ((operand, tiles) for operand in node.operands)
 
 
-def _physical_axes(node: Node) -> list[int]:
-    """From major to minor, less the dimensions of size one, which a tile cannot cut."""
-    return [axis for axis in reversed(node.shape.minor_to_major) if node.shape.dims[axis] != 1]
-
-
-def _physical_dims(node: Node) -> list[int]:
-    return [node.shape.dims[axis] for axis in _physical_axes(node)]
-
-
 def _through_bitcast(bitcast: Node, tiles: Tiles) -> tuple[Tiles, Array]:
     """The operand's tiles, and whether each is a rectangle."""
-    operand = bitcast.operands[0]
-    source_axes, result_axes = _physical_axes(operand), _physical_axes(bitcast)
-    source_dims, result_dims = _physical_dims(operand), _physical_dims(bitcast)
-    source_tiles = np.ones((len(tiles), operand.shape.rank), np.int64)
+    operand = bitcast.operands[0].shape
+    source_tiles = np.ones((len(tiles), operand.rank), np.int64)
     is_rectangle = np.ones(len(tiles), bool)
-    for source, result in dimension_groups(source_dims, result_dims):
-        sides = tiles[:, [result_axes[i] for i in result]]
-        if len(result) > 1:
-            is_rectangle &= _is_evenly_strided(sides, np.array([result_dims[i] for i in result]))
+    for source, result in bitcast_groups(operand, bitcast.shape):
+        sides = tiles[:, result]
+        is_rectangle &= _is_evenly_strided(sides, np.array(bitcast.shape.dims)[result])
         elements = sides.prod(axis=1)
-        for i in reversed(source[1:]):
-            size = source_dims[i]
+        for axis in reversed(source[1:]):
+            size = operand.dims[axis]
             is_rectangle &= (elements % size == 0) | (size % elements == 0)
-            source_tiles[:, source_axes[i]] = np.minimum(elements, size)
+            source_tiles[:, axis] = np.minimum(elements, size)
             elements = -(-elements // size)
-        source_tiles[:, source_axes[source[0]]] = elements
+        source_tiles[:, source[0]] = elements
     return source_tiles, is_rectangle
 
 

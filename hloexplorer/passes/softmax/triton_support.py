@@ -1,7 +1,11 @@
 """Which instructions XLA's Triton emitter can take."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from hloexplorer.errors import HloError
 from hloexplorer.ir.opcodes import ELEMENTWISE
-from hloexplorer.passes.devices import Device
+from hloexplorer.passes.devices import Device, chosen_device
 from hloexplorer.rewrite.graph import Node
 
 _PRED = {"pred"}
@@ -26,6 +30,17 @@ _OPERAND_TYPES = {
     for opcode in opcodes.split()
 }
 _ALWAYS_SUPPORTED = {"bitcast", "broadcast", "parameter", "reshape", "slice", "transpose"}
+
+
+def triton_device(options: Mapping[str, Any]) -> Device:
+    """The chosen device, which must be one that Triton runs on."""
+    device = chosen_device(options)
+    if device.is_cuda_before(8):
+        raise HloError(
+            "triton-softmax-rewriter needs compute capability 8.0 (Ampere) or later, "
+            f"not {device.compute_capability}."
+        )
+    return device
 
 
 def triton_objection(node: Node, device: Device) -> str:

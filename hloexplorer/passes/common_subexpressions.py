@@ -1,0 +1,53 @@
+"""cse: computes each value once."""
+
+from collections.abc import Hashable
+
+from hloexplorer.rewrite.driver import Driver
+from hloexplorer.rewrite.effects import has_side_effect
+from hloexplorer.rewrite.equivalence import instruction_key
+from hloexplorer.rewrite.graph import Node
+from hloexplorer.rewrite.patterns import var
+from hloexplorer.rewrite.pipeline import Option, Pass
+from hloexplorer.rewrite.rule import rule
+from hloexplorer.rewrite.site import Site
+
+
+@rule("f(A), f(A) => one f(A)", var("duplicate"), exact=True, example="add(sine(x), sine(x))")
+def reuse_identical_instruction(at: Site, duplicate: Node, original: Node | None) -> Node:
+    """Another instruction does the same to the same operands. With one of them, a value that was
+    computed twice can become the producer of a diamond."""
+    if original is None:
+        key = instruction_key(duplicate)
+        others = (node for node in duplicate.computation.nodes.values() if node is not duplicate)
+        original = next((node for node in others if instruction_key(node) == key), None)
+    if original is None:
+        raise at.refusal("another instruction is identical")
+    at.require(not has_side_effect(duplicate), "it has no side effect")
+    return at.if_compatible(original)
+
+
+def _run(driver: Driver) -> None:
+    minds_layout = driver.options["is_layout_sensitive"]
+    for computation in driver.computations():
+        # Few instructions share even their opcode and operands, so only those get a full key.
+        first_alike: dict[Hashable, Node] = {}
+        originals: dict[Hashable, Node] = {}
+        for node in computation.in_post_order():
+            alike = first_alike.setdefault((node.opcode, frozenset(node.operands)), node)
+            if alike is node or node.opcode == "parameter":
+                continue
+            for each in (alike, node):
+                key = instruction_key(each), minds_layout and each.shape
+                original = originals.setdefault(key, each)
+            if original is not node and not original.is_removed:
+                driver.try_rule(reuse_identical_instruction, node, original=original)
+
+
+CSE = Pass(
+    "cse",
+    "Merges instructions that compute the same value.",
+    (reuse_identical_instruction,),
+    (Option("is_layout_sensitive", False, "Layouts are assigned, and rewrites must keep them."),),
+    run=_run,
+    xla_class="HloCSE",
+)

@@ -1,0 +1,63 @@
+"""constant-folding: does at compile time the work that needs no input."""
+
+from hloexplorer.ir import literal
+from hloexplorer.ir.dtypes import Array
+from hloexplorer.ir.evaluate import evaluate
+from hloexplorer.ir.opcodes import ELEMENTWISE
+from hloexplorer.rewrite.graph import Node
+from hloexplorer.rewrite.patterns import op
+from hloexplorer.rewrite.pipeline import Pass
+from hloexplorer.rewrite.rule import rule
+from hloexplorer.rewrite.site import Site
+
+MAX_FOLDED_ELEMENTS = 65_536
+_FOLDABLE = ELEMENTWISE | {
+    "concatenate",
+    "dynamic-slice",
+    "pad",
+    "reshape",
+    "reverse",
+    "slice",
+    "transpose",
+}
+
+
+@rule(
+    "f(constants) => a constant",
+    op(_FOLDABLE, op("broadcast constant")),
+    exact=False,
+    example="multiply(x_, sqrt(f32[] constant(2)))",
+)
+def fold_constants(at: Site) -> Node:
+    """Every operand is known, so the result is too. It is computed here with numpy, whose last bit
+    can differ from a device's."""
+    root = at.root
+    at.require(
+        any(each.opcode == "constant" for each in root.operands), "some operand is a bare constant"
+    )
+    largest = max(each.shape.size for each in (root, *root.operands))
+    at.require(largest <= MAX_FOLDED_ELEMENTS, f"it has at most {MAX_FOLDED_ELEMENTS:,} elements")
+    values = [_known_value(at, operand) for operand in root.operands]
+    result = evaluate(root.instruction, values, root.operands[-1].dtype)
+    if result is None:
+        raise at.refusal("we can evaluate this op on these values")
+    return at.constant_of_text(literal.literal_text(result, root.dtype), root.shape)
+
+
+def _known_value(at: Site, node: Node) -> Array:
+    is_broadcast = node.opcode == "broadcast"
+    value = (node.operands[0] if is_broadcast else node).value
+    if value is not None and is_broadcast:
+        value = evaluate(node.instruction, [value], node.dtype)
+    if value is None:
+        raise at.refusal(f"{node.name} is a known constant, or a broadcast of one", node)
+    at.role("known", node)
+    return value
+
+
+CONSTANT_FOLDING = Pass(
+    "constant-folding",
+    "Computes at compile time what depends only on constants.",
+    (fold_constants,),
+    xla_class="HloConstantFolding",
+)

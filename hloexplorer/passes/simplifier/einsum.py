@@ -1,0 +1,92 @@
+"""Dots in terms of labelled axes, as in einsum, which spares the rules from counting dimensions."""
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from hloexplorer.ir import attributes
+from hloexplorer.ir.shape import array_shape
+from hloexplorer.rewrite.graph import Node
+from hloexplorer.rewrite.site import Site
+
+
+class Term(NamedTuple):
+    node: Node
+    labels: list[Hashable]
+    """One for each axis. Axes of two terms that share a label are batched or contracted."""
+
+
+def operands_of(
+    dot: Node, result: Sequence[Hashable] | None = None
+) -> tuple[Term, Term, list[Hashable]]:
+    """The two operands, and the labels of the result, which may be given."""
+    labels: list[Hashable] = list(result or ((dot.name, axis) for axis in range(dot.shape.rank)))
+    batch_count = len(dot.ints("lhs_batch_dims"))
+    free = iter(labels[batch_count:])
+    terms = []
+    for side, operand in zip(("lhs", "rhs"), dot.operands, strict=True):
+        shared: dict[int, Hashable] = dict(
+            zip(dot.ints(f"{side}_batch_dims"), labels, strict=False)
+        )
+        shared |= {
+            axis: (dot.name, -1 - n) for n, axis in enumerate(dot.ints(f"{side}_contracting_dims"))
+        }
+        terms.append(
+            Term(
+                operand,
+                [shared[n] if n in shared else next(free) for n in range(operand.shape.rank)],
+            )
+        )
+    return terms[0], terms[1], labels
+
+
+def contract(
+    at: Site, lhs: Term, rhs: Term, kept: Sequence[Hashable], *, like: Node, swapped: bool = False
+) -> Term:
+    """A dot that sums over the shared labels that are not kept, with the type and precision of
+    `like`. Its result has the batch axes first, in the order in which they are kept."""
+    shared = [label for label in lhs.labels if label in rhs.labels]
+    batch = [label for label in kept if label in shared]
+    summed = [label for label in shared if label not in kept]
+    labels = batch + [label for label in lhs.labels + rhs.labels if label not in shared]
+    size_of = {
+        k: n for term in (lhs, rhs) for k, n in zip(term.labels, term.node.shape.dims, strict=True)
+    }
+    settings: dict[str, str | list[int] | None] = {
+        f"{side}_{kind}_dims": [term.labels.index(label) for label in chosen] or None
+        for side, term in (("lhs", lhs), ("rhs", rhs))
+        for kind, chosen in (("batch", batch), ("contracting", summed))
+    }
+    if swapped:
+        settings["operand_precision"] = swapped_precision(like)
+    shape = array_shape(like.dtype, (size_of[label] for label in labels))
+    return Term(at.clone(like, [lhs.node, rhs.node], shape, **settings), labels)
+
+
+def arranged(at: Site, term: Term, labels: Sequence[Hashable]) -> Node:
+    return at.transpose(term.node, map(term.labels.index, labels))
+
+
+def precisions(node: Node) -> tuple[str, ...]:
+    return attributes.names(node.attributes.get("operand_precision", "").lower())
+
+
+def swapped_precision(node: Node) -> str | None:
+    return f"{{{','.join(precisions(node)[::-1])}}}" if precisions(node) else None
+
+
+def require_saving(at: Site, old: Sequence[Node], new: Sequence[Node], threshold: float) -> None:
+    before, after = (sum(map(_flops, nodes)) for nodes in (old, new))
+    found = f"it would take {after:,} operations, against {before:,}"
+    at.require(
+        before > threshold * after, f"it is more than {threshold:g} times cheaper", found=found
+    )
+
+
+def _flops(node: Node) -> int:
+    source = node.operands[0].shape
+    if node.opcode == "reduce":
+        return source.size - node.shape.size
+    return (
+        2 * node.shape.size * math.prod(source.dims[n] for n in node.ints("lhs_contracting_dims"))
+    )
