@@ -22,6 +22,7 @@ _TABLE_ROW = re.compile(rf"([0-9]{{1,18}})\s+({values.STRING}|\{{[^{{}}]*\}})")
 _INSTRUCTION_START = re.compile(rf"(?:ROOT\s+)?%?{NAME}\s*=")
 _INLINE_COMPUTATION = re.compile(rf"\{{\s*{_INSTRUCTION_START.pattern}")
 _OPCODE = re.compile(r"([a-z][a-z0-9\-]*+)\s*(?=\()")
+_ELEMENT = re.compile(r"#([0-9]{1,9})")
 _ATTRIBUTE = re.compile(rf"({NAME})\s*=")
 _NESTED_ATTRIBUTE = re.compile(rf",\s*(?={_ATTRIBUTE.pattern})")
 _STABLEHLO = re.compile(r"#loc|module\s+(@|attributes|\{\s*func)|func\.func")
@@ -56,6 +57,7 @@ class _Parser:
         self._computations: dict[str, Computation] = {}
         self._attributes_by_text: dict[str, Mapping[str, str]] = {"": {}}
         self._names_made: Counter[str] = Counter()
+        self._elements_made: dict[tuple[int, str], str] = {}
         self._depth = 0
 
     def module(self) -> Module:
@@ -231,9 +233,33 @@ class _Parser:
         name_start = scan.offset
         name = scan.name("an operand")
         self._check_known(name, scope, "instruction", name_start)
+        while index := scan.match(_ELEMENT):
+            name = self._element_of(scope[name], index, scope)
         if shape and not shape.compatible(scope[name].shape):
             raise scan.error(f"'{name}' is {scope[name].shape}, not {shape}", start)
         return scope[name].name
+
+    def _element_of(
+        self, packed: Instruction, index: re.Match[str], scope: dict[str, Instruction]
+    ) -> str:
+        """XLA's dumps write a get-tuple-element as `%tuple#0`, wherever it is used."""
+        key = packed.position, index[1]
+        if key not in self._elements_made:
+            name = f"{packed.name}_{index[1]}"
+            is_taken = name in self._names_taken or name in scope
+            name = self._unused_name(name) if is_taken else name
+            element = Instruction(
+                name,
+                "get-tuple-element",
+                packed.shape,
+                (packed.name,),
+                {"index": index[1]},
+                "",
+                index.start(),
+            )
+            self._define(self._with_inferred_shape(element, scope), scope)
+            self._elements_made[key] = name
+        return self._elements_made[key]
 
     def _attributes(self, scope: dict[str, Instruction], *, nested: bool = False) -> dict[str, str]:
         scan = self._scan
@@ -294,4 +320,4 @@ class _Parser:
 
     @cached_property
     def _names_taken(self) -> set[str]:
-        return {name for name in re.findall(NAME, self._scan.text) if ".anon" in name}
+        return set(re.findall(NAME, self._scan.text))

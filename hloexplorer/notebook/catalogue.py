@@ -55,7 +55,7 @@ class Catalogue(widgets.VBox):  # type: ignore[misc]
         handler = f"This one stands for XLA's <code>{entry.handler}</code>."
         self._about.value = f'<span class="hx">{count} {handler}{needs}</span>'
         trace = entry.example_trace()
-        self._explorer.open(trace)
+        self._explorer.show(trace)
         self._explorer.step = 1 + [step.rule for step in trace.steps].index(entry.rule)
 
     def __repr__(self) -> str:

@@ -71,7 +71,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
             return
         self._show_trace(trace)
 
-    def open(self, trace: Trace) -> None:
+    def show(self, trace: Trace) -> None:
         """Shows another trace, with its own passes and options."""
         self._editor.show(trace.pipeline)
         self._stage.view.selected = ""

@@ -33,7 +33,7 @@ def _run(driver: Driver) -> None:
         first_alike: dict[Hashable, Node] = {}
         originals: dict[Hashable, Node] = {}
         for node in computation.in_post_order():
-            alike = first_alike.setdefault((node.opcode, frozenset(node.operands)), node)
+            alike = first_alike.setdefault((node.opcode, sum(map(id, node.operands))), node)
             if alike is node or node.opcode == "parameter":
                 continue
             for each in (alike, node):

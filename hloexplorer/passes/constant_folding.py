@@ -22,9 +22,14 @@ _FOLDABLE = ELEMENTWISE | {
 }
 
 
+def _has_constant_operands(node: Node) -> bool:
+    """One must be bare: the simplifier sinks the broadcasts of an op that has nothing else."""
+    return {each.opcode for each in node.operands} - {"broadcast"} == {"constant"}
+
+
 @rule(
     "f(constants) => a constant",
-    op(_FOLDABLE, op("broadcast constant")),
+    op(_FOLDABLE, op("broadcast constant")).where(_has_constant_operands, "an op on constants"),
     exact=False,
     example="multiply(x_, sqrt(f32[] constant(2)))",
 )
@@ -32,9 +37,7 @@ def fold_constants(at: Site) -> Node:
     """Every operand is known, so the result is too. It is computed here with numpy, whose last bit
     can differ from a device's."""
     root = at.root
-    at.require(
-        any(each.opcode == "constant" for each in root.operands), "some operand is a bare constant"
-    )
+
     largest = max(each.shape.size for each in (root, *root.operands))
     at.require(largest <= MAX_FOLDED_ELEMENTS, f"it has at most {MAX_FOLDED_ELEMENTS:,} elements")
     values = [_known_value(at, operand) for operand in root.operands]

@@ -51,6 +51,26 @@ def reshape_as_bitcast(at: Site, a: Node, reshape: Node) -> Node:
     return at.like_root("bitcast", a)
 
 
+@rule(
+    "reduce(A[…,1,…]) => bitcast(reduce(bitcast(A)))",
+    op("reduce", A.where(lambda a: 1 in a.shape.dims, "an array with an axis of size one")),
+    exact=False,
+    example="reduce(x1x3x4, f32[] constant(0)), dimensions={0,2}, to_apply=sum",
+)
+def drop_unit_axes_from_reduce(at: Site, a: Node) -> Node:
+    """Without the axes of size one, a reduction over rows is seen to be one. A reduce of another
+    shape may take its elements in another order."""
+    root = at.root
+    at.require(a.shape.has_default_layout and root.shape.has_default_layout, "both are row-major")
+    kept = [axis for axis, size in enumerate(a.shape.dims) if size != 1]
+    axes = [kept.index(axis) for axis in root.dimensions if axis in kept]
+    at.require(axes, "some longer axis is reduced")
+    rows = at.op("bitcast", a, shape=array_shape(a.dtype, (a.shape.dims[axis] for axis in kept)))
+    shape = array_shape(root.dtype, (size for size in root.shape.dims if size != 1))
+    result = at.clone(root, [rows, root.operands[1]], shape, dimensions=axes)
+    return result if shape.dims == root.shape.dims else at.like_root("bitcast", result)
+
+
 def _run(driver: Driver) -> None:
     if driver.graph.origin.attributes.get("is_scheduled") == "true":
         return  # Its layouts are XLA's final ones.
@@ -59,12 +79,14 @@ def _run(driver: Driver) -> None:
             driver.try_rule(use_default_layout, node)
         for node in [node for node in computation.nodes.values() if node.opcode == "reshape"]:
             driver.try_rule(reshape_as_bitcast, node)
+        for node in [node for node in computation.nodes.values() if node.opcode == "reduce"]:
+            driver.try_rule(drop_unit_axes_from_reduce, node)
 
 
 LAYOUT_NORMALIZATION = Pass(
     "layout-normalization",
-    "Makes values row-major, and reshapes bitcasts.",
-    (use_default_layout, reshape_as_bitcast),
+    "Makes values row-major, reshapes bitcasts, and reductions plain.",
+    (use_default_layout, reshape_as_bitcast, drop_unit_axes_from_reduce),
     run=_run,
     xla_class="LayoutNormalization",
 )

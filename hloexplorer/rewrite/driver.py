@@ -15,6 +15,7 @@ from hloexplorer.rewrite.site import Site
 from hloexplorer.rewrite.trace import Step, Trace
 
 MAX_ROUNDS = 200
+_PATTERN_DEPTH = 3
 
 
 class Attempt(NamedTuple):
@@ -45,6 +46,7 @@ class Driver:
         self._steps = steps
         self._candidates: dict[tuple[str, ...], list[Rule]] = {}
         self._versions_seen: dict[LiveComputation, int] = {}
+        self._swept_at: dict[LiveComputation, int] = {}
         self.options = options
         self.graph = editor.graph
 
@@ -57,7 +59,10 @@ class Driver:
     def sweep(self) -> None:
         """Visits each instruction once, operands first, and applies the first rule that fits."""
         for computation in self.computations():
-            self._sweep(computation)
+            # Looking is cheaper than walking in order, and a small pass seldom finds anything.
+            nodes = computation.nodes.values()
+            if any(rule.pattern.fits(node) for node in nodes for rule in self._rules_for(node)):
+                self._sweep(computation)
 
     def computations(self, *, fusions: bool = False) -> list[LiveComputation]:
         """Those of the chosen execution threads, callees first. One that has not changed since
@@ -68,9 +73,8 @@ class Driver:
         stale |= {caller.computation for each in stale for caller in self.graph.callers[each.name]}
         return [
             computation
-            for computation in self.graph.callees_first()
-            if computation in stale
-            and (fusions or not computation.is_called_by("fusion"))
+            for computation in self.graph.callees_first(stale)
+            if (fusions or not computation.is_called_by("fusion"))
             and self.is_on_chosen_thread(computation)
         ]
 
@@ -126,20 +130,43 @@ class Driver:
             ) from error
 
     def _sweep(self, computation: LiveComputation) -> None:
+        """On a later round, only what lies just below a change is worth trying again. A few rules
+        look further, so the rest is tried too before the computation counts as settled."""
+        swept_at, started_at = self._swept_at.get(computation, -1), computation.version
+        self._swept_at[computation] = started_at
+        reach: dict[Node, int] = {}
+        passed_over = []
         for node in _visit_order(computation):
-            opcodes = (node.opcode, *[operand.opcode for operand in node.operands[:3]])
-            if opcodes not in self._candidates:
-                self._candidates[opcodes] = [
-                    rule
-                    for rule in self._pass.rules
-                    if rule.pattern.could_match(opcodes[0], opcodes[1:])
-                    and all(self.options[name] == wanted for name, wanted in rule.when.items())
-                ]
-            for rule in self._candidates[opcodes]:
-                if rule.pattern.fits(node) and self.try_rule(rule, node):
-                    while rule.repeats and self.try_rule(rule, node):
-                        pass
-                    break
+            if node.changed_at > swept_at:
+                reach[node] = _PATTERN_DEPTH
+            elif depth := max([reach.get(operand, 0) for operand in node.operands], default=0):
+                reach[node] = depth - 1
+            if node in reach:
+                self._apply_first_rule(node)
+            else:
+                passed_over.append(node)
+        if computation.version == started_at:
+            for node in passed_over:
+                self._apply_first_rule(node)
+
+    def _rules_for(self, node: Node) -> list[Rule]:
+        """Those that its opcode, its operands' opcodes and the options do not rule out."""
+        opcodes = (node.opcode, *[operand.opcode for operand in node.operands[:3]])
+        if opcodes not in self._candidates:
+            self._candidates[opcodes] = [
+                rule
+                for rule in self._pass.rules
+                if rule.pattern.could_match(opcodes[0], opcodes[1:])
+                and all(self.options[name] == wanted for name, wanted in rule.when.items())
+            ]
+        return self._candidates[opcodes]
+
+    def _apply_first_rule(self, node: Node) -> None:
+        for rule in self._rules_for(node):
+            if rule.pattern.fits(node) and self.try_rule(rule, node):
+                while rule.repeats and self.try_rule(rule, node):
+                    pass
+                return
 
 
 def _visit_order(computation: LiveComputation) -> Iterator[Node]:

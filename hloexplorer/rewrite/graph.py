@@ -5,7 +5,7 @@ Passes edit a graph, and a trace replays its steps on one. Both go through `Grap
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from operator import attrgetter
 
 from hloexplorer.errors import HloError, suggestion
@@ -25,6 +25,7 @@ class Node:
     __slots__ = (
         "_record",
         "_rewired",
+        "changed_at",
         "computation",
         "control_predecessors",
         "control_successors",
@@ -46,11 +47,14 @@ class Node:
     def _attach(self, instruction: Instruction) -> None:
         nodes = self.computation.nodes
         self._record, self._rewired = instruction, False
+        self.changed_at: int = self.computation.version
+        """The computation's version when this instruction, or its set of users, last changed."""
         self.opcode: str = instruction.opcode
         self.shape: Shape = instruction.shape
         self.operands: list[Node] = [nodes[name] for name in instruction.operands]
         for index, operand in enumerate(self.operands):
             operand.users[self] = (*operand.users.get(self, ()), index)
+            operand.changed_at = self.changed_at
         self.control_predecessors: tuple[Node, ...] = ()
         if instruction.attributes:
             for name in instruction.control_predecessors:
@@ -62,6 +66,7 @@ class Node:
     def _detach(self) -> None:
         for operand in self.operands:
             operand.users.pop(self, None)
+            operand.changed_at = self.computation.version
         for earlier in self.control_predecessors:
             others = (node for node in earlier.control_successors if node is not self)
             earlier.control_successors = tuple(others)
@@ -75,6 +80,7 @@ class Node:
             del old.users[self]
         new.users[self] = (*new.users.get(self, ()), index)
         self.operands[index], self._rewired = new, True
+        self.changed_at = old.changed_at = new.changed_at = self.computation.version
 
     @property
     def instruction(self) -> Instruction:
@@ -146,12 +152,12 @@ class LiveComputation:
         self.position = computation.position
         self.attributes = computation.attributes
         self.root_name = computation.root_name
+        self.version = self._frozen_version = 0
+        """Counts the changes to it."""
         self.nodes: dict[str, Node] = {}
         for name, instruction in computation.instructions.items():
             self.nodes[name] = Node(instruction, self)
         self._frozen = computation
-        self.version = self._frozen_version = 0
-        """Counts the changes to it."""
 
     @property
     def root(self) -> Node:
@@ -213,9 +219,13 @@ class Graph:
             raise HloError(f"There is no instruction '{name}'.{suggestion(name, known)}")
         return node
 
-    def callees_first(self) -> list[LiveComputation]:
+    def callees_first(
+        self, among: Iterable[LiveComputation] | None = None
+    ) -> list[LiveComputation]:
         callees: defaultdict[LiveComputation, list[LiveComputation]] = defaultdict(list)
-        computations = sorted(self.computations.values(), key=by_position)
+        computations = sorted(
+            self.computations.values() if among is None else among, key=by_position
+        )
         for callee in computations:
             for caller in self.callers[callee.name]:
                 callees[caller.computation].append(callee)

@@ -6,6 +6,7 @@ A name that appears twice must be the same instruction both times.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -92,14 +93,22 @@ class Pattern:
         return (self.operands, self.operands[::-1]) if self.any_order else (self.operands,)
 
     def _unmet(self, node: Node, bound: Bindings) -> str:
-        if bound.get(self.name, node) is not node:
+        if self.opcodes and node.opcode not in self.opcodes and not self.alternatives:
+            return self._opcode_in_words
+        if self.name in bound and bound[self.name] is not node:
             return f"the same instruction as {bound[self.name].name}"
-        if not self.alternatives and self.opcodes and node.opcode not in self.opcodes:
-            few = " or ".join(sorted(self.opcodes)) if len(self.opcodes) < 4 else "suitable op"
-            return f"{'an' if few[0] in 'aeiou' else 'a'} {few}"
         if len(node.operands) < len(self.operands):
             return f"an op with {len(self.operands)} operands"
-        return next((meaning for test, meaning in self.tests if not test(node)), "")
+        for test, meaning in self.tests:
+            if not test(node):
+                return meaning
+        return ""
+
+    @cached_property
+    def _opcode_in_words(self) -> str:
+        opcodes = sorted(self.opcodes or ())
+        few = " or ".join(opcodes) if len(opcodes) < 6 else "suitable op"
+        return f"{'an' if few[0] in 'aeiou' else 'a'} {few}"
 
     def _matches(
         self, node: Node, bound: Bindings, depth: int, miss: _NearestMiss
@@ -109,9 +118,11 @@ class Pattern:
             return
         if self.name:
             bound = {**bound, self.name: node}
-        for alternative in self.alternatives:
-            yield from alternative._matches(node, bound, depth, miss)
-        for order in () if self.alternatives else self._orders():
+        if self.alternatives:
+            for alternative in self.alternatives:
+                yield from alternative._matches(node, bound, depth, miss)
+            return
+        for order in self._orders():
             partial = [bound]
             for pattern, operand in zip(order, node.operands, strict=False):
                 partial = [
@@ -175,7 +186,11 @@ def under_broadcasts(node: Node) -> Array | None:
 
 def is_all(node: Node, number: float) -> bool:
     values = under_broadcasts(node)
-    return values is not None and bool(np.all(values == np.asarray(number)))
+    if values is None:
+        return False
+    return bool(
+        values.item() == number if values.size == 1 else np.all(values == np.asarray(number))
+    )
 
 
 def all_equal(number: float, name: str) -> Pattern:

@@ -25,6 +25,11 @@ def run_notes(
             yield "The CPU ran the Triton fusions as plain ops. Only a GPU shows what fusing gains."
         else:
             yield "The Triton fusions ran as plain ops: kernels need CUDA and JAX 0.11 or later."
+    instructions = (each for module in modules for each in module.all_instructions())
+    if platform.backend == "cpu" and any(
+        "algorithm" in each.attributes for each in instructions if each.opcode == "dot"
+    ):
+        yield "The CPU ignores a dot's algorithm, and computes at full precision."
     if report.launch_seconds:
         launch = float(np.median(report.launch_seconds))
         if min(np.median(each.seconds) for each in compiled.values()) < _MOSTLY_LAUNCH * launch:

@@ -146,9 +146,11 @@ def test_choosing_ordering_and_setting_passes(lab):
     explorer.root.get_by_label("gpu-algebraic-simplifier", exact=True).uncheck()
     expect(explorer.root.locator(".hx-chip", has_text="gpu-algebraic")).to_have_count(0)
 
-    explorer.root.locator(".hx-pass-row", has_text="reshape-mover").get_by_title("Move up").click()
-    explorer.root.locator(".hx-pass-row", has_text="call-inliner").get_by_title("Move down").click()
-    expect(explorer.root.locator(".hx-chip").first).to_contain_text("reshape-mover")
+    rows = explorer.root.locator(".hx-pass-row")
+    rows.filter(has_text="tuple-simplifier").get_by_title("Move up").click()
+    expect(rows.nth(1)).to_contain_text("tuple-simplifier")
+    rows.filter(has_text="call-inliner").get_by_title("Move down").click()
+    expect(explorer.root.locator(".hx-chip").first).to_contain_text("tuple-simplifier")
 
     explorer.root.locator("select").select_option("v100")
     expect(explorer.root.locator(".hx-error")).to_contain_text("needs compute capability 8.0")
@@ -213,3 +215,15 @@ def test_an_exported_page_steps_without_a_kernel(page, tmp_path):
     explorer.expect_step(2)
     expect(explorer.before.locator(".region")).to_contain_text("diamond")
     expect(explorer.inspector).to_contain_text("</script><img src=x>")
+
+
+def test_the_catalogue_opens_a_rules_example(lab):
+    lab.run_cells("hx.catalogue()")
+    explorer = lab.explorer()
+    expect(explorer.card).to_contain_text("add_zero")
+    lab.page.get_by_placeholder("Find a rule").fill("HandleLog")
+    expect(explorer.card).to_contain_text("log_of_exp")
+    lab.page.locator(".hx-rules select").select_option(index=2)
+    expect(explorer.card).to_contain_text("log_of_sqrt")
+    expect(explorer.after.locator(".node.new", has_text="multiply")).to_be_attached()
+    expect(explorer.run()).to_have_attribute("data-verdict", "close")

@@ -73,6 +73,34 @@ def test_shapes_left_out_and_instructions_written_in_place():
     as_xla_prints(str(module))
 
 
+def test_tuple_elements_as_xlas_dumps_write_them():
+    text = """HloModule m
+    e { t = (f32[], (f32[], s32[])) parameter(0)
+        a = f32[] add(%t#0, %t#1#0)
+        b = f32[] add(f32[] %t#0, t#0)
+        ROOT c = (f32[], f32[], (f32[], s32[])) tuple(a, b, t#1) }"""
+    assert hx.parse(text).entry.instructions["b"].operands == ("t_0", "t_0")
+    assert_round_trips(text)
+    assert len(hx.parse(text.replace("b ", "t_0 ").replace("b,", "t_0,")).entry.instructions) == 7
+    with pytest.raises(hx.HloError, match=r"line 3, .* has no element 7"):
+        hx.parse(text.replace("#1#0", "#7"))
+
+
+def test_every_file_of_a_real_dump(tmp_path):
+    import jax
+    import jax.numpy as jnp
+
+    def step(x, _):
+        return jax.lax.cond(x[0, 0] > 0, jax.nn.softmax, lambda y: jnp.sort(y @ y), x), x.argmax()
+
+    lowered = jax.jit(lambda x: jax.lax.scan(step, x, length=3)).lower(jnp.ones((8, 8)))
+    lowered.compile({"xla_dump_to": str(tmp_path), "xla_dump_hlo_pass_re": ".*"})
+    files = sorted(tmp_path.glob("*.after_*.before_*.txt"))
+    assert len(files) > 10
+    for file in files:
+        assert as_xla_prints(str(hx.load(file))) == as_xla_prints(file.read_text())
+
+
 def test_an_unknown_op_and_attribute_survive():
     line = "%y = f32[2]{0} warp-drive(%x), factor={[9], \"}\"}, groups=mesh['a'=2] {'a'}"
     assert line in str(hx.parse(f"x = f32[3] parameter(0)\n{line}"))

@@ -7,8 +7,7 @@ from support import conformance_cases
 import hloexplorer as hx
 from hloexplorer.ir.scanner import Scanner
 from hloexplorer.ir.verifier import verify
-from hloexplorer.passes.devices import chosen_device
-from hloexplorer.passes.softmax.triton_support import triton_objection
+from hloexplorer.passes.softmax.triton_support import triton_objection, triton_target
 from hloexplorer.rewrite.graph import Graph
 
 
@@ -68,9 +67,10 @@ def test_softmax_rewriter(path, record):
     options = {"compute_capability": "8.9", **record.get("options", {})}
     options["device"] = "mi200" if "device" in options else "a6000"
     check(path, record, "triton-softmax-rewriter", options)
-    entry, device = Graph(hx.load(path)).entry, chosen_device(options)
+    entry = Graph(hx.load(path)).entry
     for name in record.get("triton_unsupported", []):
-        assert triton_objection(entry.nodes[name], device)
+        target = triton_target({**options, "support_16_bit_divide": False})
+        assert triton_objection(entry.nodes[name], target)
     if "diamonds" in record:
         assert (
             sum(bool(hx.match_diamond(hx.load(path), n, **options)) for n in entry.nodes)

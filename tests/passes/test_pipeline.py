@@ -25,14 +25,13 @@ def rms_norm_in_bf16(x):
     [
         (jax.nn.softmax, 2),
         (jax.nn.log_softmax, 2),
-        (lambda x: jax.nn.softmax(x.T).T, 2),
+        (lambda x: jax.lax.map(jax.nn.softmax, jnp.stack([x, -x])), 2),
         (rms_norm, 1),
         (rms_norm_with_sqrt_and_gain, 1),
         (rms_norm_in_bf16, 1),
     ],
 )
 def test_what_jax_emits_is_fused(function, count, shape):
-    shape = shape[::-1] if function.__name__ == "<lambda>" else shape
     trace = hx.run_passes(hx.from_jax(function, jax.ShapeDtypeStruct(shape, "f")))
     if count == 1 and np.prod(shape[:-1]) == 1:
         count = 0  # As in XLA: one row's mean is a scalar, and a bare constant is not a splat.

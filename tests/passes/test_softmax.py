@@ -81,3 +81,37 @@ def test_a_near_miss_says_why(old, new, blame, reason):
     assert not attempt.applies
     assert attempt.checks[-1].blame == blame
     assert reason in str(attempt.checks[-1])
+
+
+def test_the_matcher_the_finder_and_a_single_fuse():
+    module = gallery("softmax")
+    first, second = hx.find_diamonds(module, device="a100")
+    assert first == hx.match_diamond(module, "shifted")
+    assert (first.producer, first.reduce, second.producer) == ("logits", "row_max", "weights")
+    miss = hx.match_diamond(module, "weights")
+    assert (bool(first), bool(miss), miss.producer) == (True, False, None)
+    assert "weights is an exponential" in miss.reason
+    assert hx.find_diamonds(hx.fuse_diamond(module, first).after) == [second]
+    assert not hx.fuse_diamond(module, "weights").changed
+    assert hx.find_diamonds(module, execution_threads=["host"]) == []
+    with pytest.raises(hx.HloError, match="Did you mean 'shifted'"):
+        hx.match_diamond(module, "shiftd")
+
+
+def test_the_estimates_follow_the_device_and_the_shape_size():
+    def estimate(**options):
+        (facts,) = (step.facts for step in fuse(DIAMOND.replace("256", "65536"), **options).steps)
+        return next(text for name, text in facts.items() if name.startswith("Estimate"))
+
+    assert estimate() == "161 µs fused, 241 µs unfused"
+    assert estimate(device={"memory_bandwidth": 3352.32e9 / 2}).startswith("321 µs fused")
+    assert estimate(shape_size=lambda shape: 8 * shape.size) != estimate()
+
+
+def test_a_bitcast_that_merges_and_splits_is_matched_but_not_found():
+    module = entry("""flat = f32[6,4] parameter(0)  zero = f32[] constant(0)
+        a = f32[4,6] bitcast(flat)  x = f32[4,6] bitcast(flat)
+        r = f32[4] reduce(a, zero), dimensions={1}, to_apply=sum
+        y = f32[4,6] subtract(x, f32[4,6] broadcast(r), dimensions={0})""")
+    assert hx.match_diamond(module, "y").producer == "flat"
+    assert hx.find_diamonds(module) == []

@@ -1,7 +1,7 @@
 import jax
 import numpy as np
 import pytest
-from support import gallery, triton_fusions
+from support import H100, gallery, triton_fusions
 
 import hloexplorer as hx
 from hloexplorer.progress import Progress
@@ -9,19 +9,6 @@ from hloexplorer.run.compare import passes_under_study, variants
 from hloexplorer.xla.client import ask_worker
 from hloexplorer.xla.protocol import CompileForGpu
 
-H100 = """
-platform_name: "CUDA"  device_description_str: "NVIDIA H100"  dnn_version_info { major: 9 }
-gpu_device_info {
-  cuda_compute_capability { major: 9 }
-  core_count: 132  fpus_per_core: 128  clock_rate_ghz: 1.98
-  memory_bandwidth: 3352320000000  l2_cache_size: 52428800  device_memory_size: 80000000000
-  threads_per_warp: 32  threads_per_block_limit: 1024  threads_per_core_limit: 2048
-  registers_per_core_limit: 65536  registers_per_block_limit: 65536
-  shared_memory_per_block: 49152  shared_memory_per_block_optin: 232448
-  shared_memory_per_core: 233472
-  block_dim_limit_x: 2147483647  block_dim_limit_y: 65535  block_dim_limit_z: 65535
-}
-"""
 needs_the_hook = pytest.mark.skipif(
     jax.__version_info__ < (0, 11), reason="JAX calls compiler hooks on CUDA from 0.11 on"
 )
@@ -43,7 +30,9 @@ def compiled_for_h100(trace):
     [
         lambda: softmax_trace((256, 1024)),
         lambda: softmax_trace((2, 1, 64, 1000)),
-        lambda: softmax_trace((512, 256), lambda x: jax.nn.softmax(x.T)),
+        lambda: softmax_trace(
+            (512, 256), lambda x: jax.nn.softmax(jax.lax.optimization_barrier(x.T))
+        ),
         lambda: softmax_trace((3, 64, 128), lambda x: jax.lax.map(jax.nn.softmax, x)),
         lambda: hx.run_passes(gallery("rms_norm")),
         lambda: hx.run_passes(gallery("attention")),

@@ -3,7 +3,6 @@
 import numpy as np
 
 from hloexplorer.ir import literal
-from hloexplorer.ir.shape import Shape
 from hloexplorer.passes.simplifier import facts
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import (

@@ -5,15 +5,15 @@ from operator import attrgetter
 from hloexplorer.passes.devices import DEVICE_OPTIONS
 from hloexplorer.passes.softmax.diamond import find_diamonds
 from hloexplorer.passes.softmax.fusion import fuse_diamond
-from hloexplorer.passes.softmax.triton_support import triton_device
+from hloexplorer.passes.softmax.triton_support import triton_target
 from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.pipeline import Option, Pass
 
 
 def _run(driver: Driver) -> None:
-    device = triton_device(driver.options)
+    target = triton_target(driver.options)
     # Last first, because one diamond's root may be the next one's producer.
-    for diamond in reversed(find_diamonds(driver.computations(), device)):
+    for diamond in reversed(find_diamonds(driver.computations(), target)):
         driver.try_rule(fuse_diamond, diamond.root)
 
 
@@ -24,6 +24,9 @@ SOFTMAX_REWRITER = Pass(
     (
         *DEVICE_OPTIONS,
         Option("only_fuse_if_profitable", False, "Fuse only where the estimate says it pays."),
+        Option(
+            "support_16_bit_divide", False, "Ours: fuse f16 and bf16 divides, as today's XLA does."
+        ),
         Option(
             "shape_size", attrgetter("byte_size"), "A function from a shape to its bytes in memory."
         ),

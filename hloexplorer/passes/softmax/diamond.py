@@ -7,9 +7,8 @@ from functools import cached_property
 
 from hloexplorer.ir.opcodes import BINARY_ELEMENTWISE, UNARY_ELEMENTWISE
 from hloexplorer.ir.order import post_order
-from hloexplorer.passes.devices import Device
 from hloexplorer.passes.softmax.tiling import untileable_bitcast
-from hloexplorer.passes.softmax.triton_support import triton_objection
+from hloexplorer.passes.softmax.triton_support import TritonTarget, triton_objection
 from hloexplorer.rewrite.checks import Checklist, RefusedError, describe, describe_users
 from hloexplorer.rewrite.graph import LiveComputation, Node
 
@@ -32,7 +31,7 @@ class Diamond:
         return post_order([self.root], lambda node: () if self.is_input(node) else node.operands)
 
 
-def find_diamonds(computations: Iterable[LiveComputation], device: Device) -> list[Diamond]:
+def find_diamonds(computations: Iterable[LiveComputation], target: TritonTarget) -> list[Diamond]:
     """Every diamond that tiles can be followed through, producers before consumers."""
     diamonds = []
     for computation in computations:
@@ -42,24 +41,24 @@ def find_diamonds(computations: Iterable[LiveComputation], device: Device) -> li
         for node in computation.in_post_order():
             if node.opcode in BINARY_ELEMENTWISE:
                 with suppress(RefusedError):
-                    diamonds.append(match_diamond(Checklist(node), device))
+                    diamonds.append(match_diamond(Checklist(node), target))
     return [diamond for diamond in diamonds if not untileable_bitcast(diamond)]
 
 
-def match_diamond(checks: Checklist, device: Device) -> Diamond:
+def match_diamond(checks: Checklist, target: TritonTarget) -> Diamond:
     """The diamond whose root is the checklist's. The checks are XLA's, in XLA's order."""
     root = checks.root
     is_binary = root.opcode in BINARY_ELEMENTWISE
     checks.require(is_binary, "the root is an elementwise binary op", found=lambda: describe(root))
-    objection = triton_objection(root, device)
+    objection = triton_objection(root, target)
     checks.require(not objection, "Triton supports the root", found=objection)
 
-    walk = _TrivialWalk(checks, device)
+    walk = _TrivialWalk(checks, target)
     broadcast = walk.to_opcode(root.operands[1], "broadcast", "operand 1")
     reduce = walk.to_opcode(broadcast.operands[0], "reduce", "the broadcast")
     _require_default_layout(checks, broadcast, "broadcast")
     _require_default_layout(checks, reduce, "reduce")
-    _require_row_reduction(checks, reduce, device)
+    _require_row_reduction(checks, reduce, target)
     checks.require_one_user(broadcast, "broadcast")
     checks.require_one_user(reduce, "reduce")
     checks.require(
@@ -83,8 +82,8 @@ def _require_default_layout(checks: Checklist, node: Node, role: str) -> None:
     checks.require(node.shape.has_default_layout, condition, node, f"{node.name} is {node.shape}")
 
 
-def _require_row_reduction(checks: Checklist, reduce: Node, device: Device) -> None:
-    objection = triton_objection(reduce, device)
+def _require_row_reduction(checks: Checklist, reduce: Node, target: TritonTarget) -> None:
+    objection = triton_objection(reduce, target)
     checks.require(not objection, "Triton supports the reduce", reduce, objection)
     rows, start = reduce.operands
     checks.require(
@@ -93,7 +92,7 @@ def _require_row_reduction(checks: Checklist, reduce: Node, device: Device) -> N
         reduce,
         f"it reduces dimension {reduce.dimensions[0]} of {rows.shape.text(layout=False)}",
     )
-    is_converted = start.opcode == "convert" and not triton_objection(start, device)
+    is_converted = start.opcode == "convert" and not triton_objection(start, target)
     source = start.operands[0] if is_converted else start
     condition = "the reduce starts from a constant"
     checks.require(source.opcode == "constant", condition, source, describe(source))
@@ -110,9 +109,9 @@ def is_splat(node: Node) -> bool:
 class _TrivialWalk:
     """Walks towards operands through ops that add no memory traffic to a fusion."""
 
-    def __init__(self, checks: Checklist, device: Device) -> None:
+    def __init__(self, checks: Checklist, target: TritonTarget) -> None:
         self._checks = checks
-        self._device = device
+        self._target = target
         self.crossed: list[Node] = []
 
     def as_far_as_possible(self, node: Node) -> Node:
@@ -156,4 +155,4 @@ class _TrivialWalk:
                 return f"{'both' if splats else 'neither'} of {node.name}'s operands " + (
                     "are splats" if splats else "is a splat"
                 )
-        return "" if node.opcode == "bitcast" else triton_objection(node, self._device)
+        return "" if node.opcode == "bitcast" else triton_objection(node, self._target)

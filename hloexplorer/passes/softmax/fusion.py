@@ -7,7 +7,7 @@ from hloexplorer.ir.module import CONTROL_PREDECESSORS, Computation, Instruction
 from hloexplorer.passes.softmax.cost_model import TileChoice, best_tile, unfused_seconds
 from hloexplorer.passes.softmax.diamond import Diamond, is_splat, match_diamond
 from hloexplorer.passes.softmax.tiling import MAX_TILE_ELEMENTS, untileable_bitcast
-from hloexplorer.passes.softmax.triton_support import triton_device
+from hloexplorer.passes.softmax.triton_support import triton_target
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import ANY
 from hloexplorer.rewrite.rule import rule
@@ -26,8 +26,8 @@ def fuse_diamond(at: Site) -> Node:
     """The producer reaches the root twice: directly, and through a reduction over its rows that
     is broadcast back. As separate kernels, each row is read from memory twice. One Triton kernel
     keeps the row in registers and reads it once, though it may sum in another order."""
-    device = triton_device(at.options)
-    diamond = match_diamond(at, device)
+    target = triton_target(at.options)
+    diamond, device = match_diamond(at, target), target.device
     bitcast = untileable_bitcast(diamond)
     at.require(not bitcast, "tiles stay rectangular through every bitcast", bitcast)
     tile = best_tile(diamond, device, at.options["shape_size"])

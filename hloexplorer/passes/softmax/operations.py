@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from hloexplorer.ir.module import Module
 from hloexplorer.passes.softmax import SOFTMAX_REWRITER, diamond, fusion
-from hloexplorer.passes.softmax.triton_support import triton_device
+from hloexplorer.passes.softmax.triton_support import triton_target
 from hloexplorer.progress import Progress
 from hloexplorer.rewrite.checks import Checklist, RefusedError
 from hloexplorer.rewrite.driver import Driver, run_pipeline
@@ -30,9 +30,9 @@ class DiamondMatch(NamedTuple):
 
 def match_diamond(module: Module, root: str, **options: Any) -> DiamondMatch:
     """The diamond whose root is the named instruction, or the first check that fails."""
-    node, device = Graph(module).node_named(root), triton_device(_all_options(options))
+    node, target = Graph(module).node_named(root), triton_target(_all_options(options))
     try:
-        return _by_name(diamond.match_diamond(Checklist(node), device))
+        return _by_name(diamond.match_diamond(Checklist(node), target))
     except RefusedError as refusal:
         return DiamondMatch(node.name, reason=str(refusal.check))
 
@@ -40,14 +40,14 @@ def match_diamond(module: Module, root: str, **options: Any) -> DiamondMatch:
 def find_diamonds(module: Module, **options: Any) -> list[DiamondMatch]:
     """Every diamond that tiles can be followed through, producers before consumers."""
     driver = Driver(SOFTMAX_REWRITER, 0, _all_options(options), Editor(Graph(module)), [])
-    found = diamond.find_diamonds(driver.computations(), triton_device(driver.options))
+    found = diamond.find_diamonds(driver.computations(), triton_target(driver.options))
     return list(map(_by_name, found))
 
 
 def fuse_diamond(module: Module, root: str | DiamondMatch, **options: Any) -> Trace:
     """A trace of that one fusion. It has no step if there is no diamond, no tile, or no gain."""
     name = root if isinstance(root, str) else root.root
-    triton_device(_all_options(options))
+    triton_target(_all_options(options))
 
     def fuse_just_that(driver: Driver) -> None:
         driver.try_rule(fusion.fuse_diamond, driver.graph.node_named(name))
