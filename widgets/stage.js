@@ -36,12 +36,7 @@ class Stage {
       tool("Fit", "Show the whole graph", () => this.camera.fit()),
       tool("Match", "Go back to the match, and zoom automatically", refocus),
     ];
-    this.changes = h(
-      "div",
-      {},
-      part("diff"),
-      h("details", {}, h("summary", {}, "The rule's source"), part("source", "pre")),
-    );
+    this.rule = h("details", {}, h("summary", {}, "The rule's source"), part("source", "pre"));
     return h(
       "div",
       { class: "hx hx-stage", tabindex: "0" },
@@ -49,7 +44,8 @@ class Stage {
       part("card"),
       h("div", { class: "hx-toolbar" }, this.search.element, part("legend"), tools),
       part("graphs"),
-      h("div", { class: "hx-below" }, this.changes, part("inspector")),
+      h("div", { class: "hx-below" }, part("diff"), part("inspector")),
+      this.rule,
     );
   }
 
@@ -65,7 +61,7 @@ class Stage {
     fill(this.legend, legend(frame));
     fill(this.diff, frame.card && diffLines(frame.card));
     fill(this.source, frame.card?.source);
-    this.changes.hidden = !frame.card;
+    this.diff.hidden = this.rule.hidden = !frame.card;
     this.element.classList.toggle("hx-has-passes", frame.passes.length > 0);
     this.showSelection(frame.selected, this.drawnNode(frame.selected) ?? frame.selected_details);
     if (this.anchor) panes.forEach((pane, index) => pane.keepAt(this.anchor, offsets[index]));
