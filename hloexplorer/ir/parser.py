@@ -14,6 +14,7 @@ from hloexplorer.ir.opcodes import CALLEE_ATTRIBUTES
 from hloexplorer.ir.scanner import ARRAY_SHAPE, MAX_NESTING, NAME, Scanner, on_one_line
 from hloexplorer.ir.shape import Shape
 
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*+[mK]")
 _HEADER = re.compile(r"HloModule\b")
 _ENTRY = re.compile(r"ENTRY\s+(?=[%\w])")
 _ROOT = re.compile(r"ROOT\s+(?=[%\w])")
@@ -41,7 +42,10 @@ def parse(text: str, *, verify: bool = True) -> Module:
 def parse_file_text(text: str, file: str, *, verify: bool) -> Module:
     if not isinstance(text, str):
         raise HloError(f"parse takes HLO text, not {type(text).__name__}. For a file, use load.")
-    scanner = Scanner(text.removeprefix("\ufeff"), file)
+    text = _TERMINAL_COLOUR.sub("", text.removeprefix("\ufeff"))
+    if not text or text.isspace():
+        raise HloError(f"{file or 'The text'} is empty.")
+    scanner = Scanner(text, file)
     module = _Parser(scanner).module()
     if verify:
         try:

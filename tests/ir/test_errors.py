@@ -73,7 +73,7 @@ def test_verify_false_lets_an_ill_formed_module_through():
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        ("", "the text ends here"),
+        ("", "is empty"),
         ("HloModule m\nENTRY e {\n x = f32[] parameter(0)\n", "cut off"),
         ("HloModule m\nENTRY e {}", "has no instructions"),
         ("HloModule a\ne { x = f32[] constant(1) }\nHloModule b", "a second module"),
@@ -126,3 +126,10 @@ def test_damaged_text_gives_a_module_or_an_hlo_error(text, damage):
         assert str(error).startswith("line ")
     else:
         assert hx.parse(str(module)) == module
+
+
+@pytest.mark.parametrize("text", ["", " \r\n", "\ufeff"])
+def test_an_empty_file_is_called_empty(text, tmp_path):
+    (tmp_path / "m.hlo").write_text(text, encoding="utf-8")
+    with pytest.raises(hx.HloError, match=r"m\.hlo is empty"):
+        hx.load(tmp_path / "m.hlo")

@@ -149,6 +149,7 @@ def test_the_inputs_of_xlas_own_tests():
         lambda text: "\ufeff" + text,
         lambda text: text.replace("\n", "\r\n"),
         lambda text: text.replace("  ", "\t"),
+        lambda text: text.replace("reduce", "\x1b[01;31m\x1b[Kreduce\x1b[m\x1b[K"),
         lambda text: text.replace(", ", ",\n   "),
         lambda text: text.replace(", ", "\n   , "),
         lambda text: text.replace(" = ", "=").replace("(", "( "),
