@@ -14,8 +14,11 @@ if TYPE_CHECKING:
     from hloexplorer.loading.jax_functions import from_jax
     from hloexplorer.notebook.catalogue import catalogue
     from hloexplorer.notebook.explorer import explore
+    from hloexplorer.passes.custom import Pass, rule
+    from hloexplorer.passes.questions import near_misses, why_not
     from hloexplorer.passes.registry import run_passes
     from hloexplorer.passes.softmax.operations import find_diamonds, fuse_diamond, match_diamond
+    from hloexplorer.rewrite.filecheck import export_test
     from hloexplorer.rewrite.trace import Trace
     from hloexplorer.run.compare import compare
     from hloexplorer.run.comparison import Comparison
@@ -24,17 +27,22 @@ __all__ = [
     "Comparison",
     "HloError",
     "Module",
+    "Pass",
     "Trace",
     "catalogue",
     "compare",
     "explore",
+    "export_test",
     "find_diamonds",
     "from_jax",
     "fuse_diamond",
     "load",
     "match_diamond",
+    "near_misses",
     "parse",
+    "rule",
     "run_passes",
+    "why_not",
 ]
 
 # Each is imported on first use, so that parsing never waits for JAX or the notebook stack.
@@ -42,6 +50,11 @@ _HOMES = {
     "Comparison": "run.comparison",
     "HloError": "errors",
     "Module": "ir.module",
+    "Pass": "passes.custom",
+    "export_test": "rewrite.filecheck",
+    "near_misses": "passes.questions",
+    "rule": "passes.custom",
+    "why_not": "passes.questions",
     "Trace": "rewrite.trace",
     "catalogue": "notebook.catalogue",
     "find_diamonds": "passes.softmax.operations",

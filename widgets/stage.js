@@ -61,7 +61,8 @@ class Stage {
     fill(this.legend, legend(frame));
     fill(this.diff, frame.card && diffLines(frame.card));
     fill(this.source, frame.card?.source);
-    this.diff.hidden = this.rule.hidden = !frame.card;
+    this.diff.hidden = !frame.card;
+    this.rule.hidden = !frame.card?.source;
     this.element.classList.toggle("hx-has-passes", frame.passes.length > 0);
     this.showSelection(frame.selected, this.drawnNode(frame.selected) ?? frame.selected_details);
     if (this.anchor) panes.forEach((pane, index) => pane.keepAt(this.anchor, offsets[index]));

@@ -1,7 +1,7 @@
 """Instructions, computations and modules. None of them changes once it is made."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -114,6 +114,13 @@ class Module:
     @property
     def instruction_count(self) -> int:
         return sum(len(each.instructions) for each in self.computations.values())
+
+    def with_inputs_of(self, other: "Module") -> "Module":
+        """A copy with the other's example inputs, if they still fit."""
+        ours, theirs = (
+            [p.shape.text(layout=False) for p in m.entry.parameters] for m in (self, other)
+        )
+        return replace(self, example_inputs=other.example_inputs) if ours == theirs else self
 
     def all_instructions(self) -> list[Instruction]:
         return [i for each in self.computations.values() for i in each.instructions.values()]

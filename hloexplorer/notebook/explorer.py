@@ -1,7 +1,8 @@
-"""The explorer: a trace's graph, stepper, pass editor and Run button as one widget."""
+"""The explorer: a trace's graph, stepper, pass editor, tools and Run button as one widget."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import ipywidgets as widgets
 import traitlets
@@ -13,38 +14,76 @@ from hloexplorer.notebook.pipeline_editor import PipelineEditor
 from hloexplorer.notebook.progress_bars import CellProgress, HtmlProgress
 from hloexplorer.notebook.run_panel import RunPanel, error_html
 from hloexplorer.notebook.stage import Stage
+from hloexplorer.notebook.steering_panels import HistoryPanel, MatchesPanel, RulesPanel
+from hloexplorer.notebook.text_panels import EditPanel, ExportPanel
+from hloexplorer.notebook.tool import Tool, ToolBox, button
 from hloexplorer.notebook.transport import Transport
-from hloexplorer.passes.registry import run_passes
-from hloexplorer.progress import reporting_to
+from hloexplorer.notebook.why_not_panel import WhyNotPanel
+from hloexplorer.passes.custom import on_definition, with_latest
+from hloexplorer.passes.registry import PassChoice, run_passes
+from hloexplorer.progress import Progress, reporting_to
 from hloexplorer.render.view import View
 from hloexplorer.rewrite.driver import run_pipeline
 from hloexplorer.rewrite.pipeline import Pipeline
-from hloexplorer.rewrite.trace import Trace
+from hloexplorer.rewrite.survey import Survey
+from hloexplorer.rewrite.trace import StoppedError, Trace
+
+_UNDO_DEPTH = 20
+_TOOLS: dict[str, type[Tool]] = {
+    "Why not?": WhyNotPanel,
+    "Matches": MatchesPanel,
+    "Rules": RulesPanel,
+    "History": HistoryPanel,
+    "Edit HLO": EditPanel,
+    "Export test": ExportPanel,
+}
+
+
+class _State(NamedTuple):
+    trace: Trace
+    step: int = 0
+    stop: str = ""
+    """Why the trace ends early, if it does."""
 
 
 class Explorer(widgets.VBox):  # type: ignore[misc]
     step = traitlets.Int(0, help="How many of the trace's steps have been applied.")
 
-    def __init__(self, trace: Trace) -> None:
-        self._stage = Stage(View(trace), self._move_to)
-        self._transport = Transport(self._move_to, lambda: self._stage.view.next_pass_step())
+    def __init__(self, trace: Trace, stop: str = "") -> None:
+        self._earlier: deque[_State] = deque(maxlen=_UNDO_DEPTH)
+        self._survey: Survey | None = None
+        self._stage = Stage(View(trace), self._move_to, lambda: self._tools.refresh(step=False))
+        self._transport = Transport(self._move_to, lambda: self.view.next_pass_step())
         self._run_panel = RunPanel(lambda: self.trace)
         self._notice = widgets.HTML()
-        self._editor = PipelineEditor(trace.pipeline, self._rerun)
-        super().__init__(
-            [self._editor, self._notice, self._transport, self._stage, self._run_panel]
-        )
+        self._editor = PipelineEditor(trace.pipeline, self._on_editor_change)
+        self._undo = button("Undo", self._undo_change, "Take back the last pick, switch or edit")
+        self._undo.icon, self._undo.disabled = "undo", True
+        self._tools = ToolBox(self, _TOOLS, self._undo)
+        above, below = [self._editor, self._notice, self._transport], [self._tools, self._run_panel]
+        super().__init__([*above, self._stage, *below])
         self.add_class("hx-explorer")
+        self._show_stop(stop)
         self._transport.show(0, len(trace.steps))
+        on_definition(self._on_definition)
+
+    @property
+    def view(self) -> View:
+        return self._stage.view
 
     @property
     def trace(self) -> Trace:
-        return self._stage.view.trace
+        return self.view.trace
 
     @property
     def module(self) -> Module:
         """The module after the steps applied so far."""
         return self.trace.module_at(self.step)
+
+    @property
+    def survey(self) -> Survey:
+        self._survey = self._survey or Survey(self.module, self.trace.pipeline)
+        return self._survey
 
     def _move_to(self, step: int) -> None:
         self.step = max(0, min(step, len(self.trace.steps)))
@@ -56,36 +95,83 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
 
     @traitlets.observe("step")
     def _show_step(self, _: object = None) -> None:
-        self._stage.view.go_to(self.step)
-        self._stage.redraw()
+        self.view.go_to(self.step)
+        self._survey = None
+        self.refresh()
         self._transport.show(self.step, len(self.trace.steps))
 
-    def _rerun(self, make_pipeline: Callable[[], Pipeline]) -> None:
+    def refresh(self) -> None:
+        self.view.overlay = {}
+        self._tools.refresh(step=True)
+        self._stage.redraw()
+
+    def centre_on(self, name: str, computation: str = "") -> None:
+        self.view.selected = name
+        if self.view.has(name):
+            self.view.centre_on(name, computation)
+        self._stage.redraw()
+        self._tools.refresh(step=False)
+
+    def change(self, make_trace: Callable[[Progress], Trace], step: int = 0) -> None:
+        """Shows another trace, in a way that can be undone."""
+        if self._try_change(make_trace, step):
+            self._editor.show(self.trace.pipeline)
+
+    def rerun(self, pipeline: Pipeline, module: Module | None = None) -> None:
+        start = module or self.trace.before
+        self.change(lambda progress: run_pipeline(start, pipeline, progress), self.step)
+
+    def _on_editor_change(self, make_pipeline: Callable[[], Pipeline]) -> None:
+        self._try_change(lambda bar: run_pipeline(self.trace.before, make_pipeline(), bar), 0)
+
+    def _on_definition(self, names: set[str]) -> None:
+        if self.comm and names & {each.name for each in self.trace.pipeline.passes}:
+            self.rerun(with_latest(self.trace.pipeline))
+        elif self.comm:
+            self._editor.show(self.trace.pipeline)
+
+    def _try_change(self, make_trace: Callable[[Progress], Trace], step: int) -> bool:
         try:
             with HtmlProgress(lambda html: setattr(self._notice, "value", html)) as progress:
-                trace = run_pipeline(self.trace.before, make_pipeline(), progress)
+                state = _State(make_trace(progress), step)
+        except StoppedError as error:
+            state = _State(error.trace, step, str(error))
         except HloError as error:
-            self._notice.value = error_html(
-                HloError(f"{error}\nThe steps below are from before this change.")
-            )
-            return
-        self._show_trace(trace)
+            note = "The steps below are from before this change."
+            self._notice.value = error_html(HloError(f"{error}\n{note}"))
+            return False
+        self._earlier.append(_State(self.trace, self.step, self._stop))
+        self._show_state(state)
+        return True
+
+    def _undo_change(self) -> None:
+        if self._earlier:
+            self._show_state(self._earlier.pop())
+            self._editor.show(self.trace.pipeline)
 
     def show(self, trace: Trace) -> None:
-        """Shows another trace, with its own passes and options."""
+        """Starts afresh on another trace, with its own passes and options."""
         self._editor.show(trace.pipeline)
-        self._stage.view.selected = ""
-        self._show_trace(trace)
+        self._earlier.clear()
+        self.view.selected = ""
+        self._show_state(_State(trace))
 
-    def _show_trace(self, trace: Trace) -> None:
-        view = View(trace)
-        view.selected = self._stage.view.selected
-        self._stage.view, self._notice.value = view, ""
+    def _show_state(self, state: _State) -> None:
+        view, step = View(state.trace), min(state.step, len(state.trace.steps))
+        view.selected = self.view.selected
+        self._stage.view, self._undo.disabled = view, not self._earlier
+        self._show_stop(state.stop)
         self._run_panel.forget()
-        if self.step:
-            self.step = 0
+        if self.step != step:
+            self.step = step
         else:
             self._show_step()
+
+    def _show_stop(self, stop: str) -> None:
+        self._stop = stop
+        self._notice.value = stop and error_html(
+            HloError(f"{stop}\nThe steps up to there are kept.")
+        )
 
     def __repr__(self) -> str:
         return (
@@ -96,7 +182,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
 def explore(
     source: Module | Trace | str | Any,
     *,
-    passes: Sequence[str] | None = None,
+    passes: Sequence[PassChoice] | None = None,
     fixed_point: bool = False,
     **options: Any,
 ) -> Explorer:
@@ -105,5 +191,9 @@ def explore(
         if passes is not None or fixed_point or options:
             raise HloError("A trace has been through its passes. To run others, give trace.before.")
         return Explorer(source)
-    with reporting_to(CellProgress()):
-        return Explorer(run_passes(as_module(source), passes, fixed_point=fixed_point, **options))
+    try:
+        with reporting_to(CellProgress()):
+            trace = run_passes(as_module(source), passes, fixed_point=fixed_point, **options)
+    except StoppedError as error:
+        return Explorer(error.trace, str(error))
+    return Explorer(trace)

@@ -14,8 +14,10 @@ from hloexplorer.notebook.expressions import resolve, split_arguments
 from hloexplorer.notebook.progress_bars import CellProgress
 from hloexplorer.notebook.stage import Stage
 from hloexplorer.passes.registry import run_passes
+from hloexplorer.render.reasons import explanation_html, near_misses_html
 from hloexplorer.render.report import comparison_html
 from hloexplorer.render.view import View
+from hloexplorer.rewrite.explanations import Explanation, NearMisses
 from hloexplorer.rewrite.trace import Trace
 from hloexplorer.run.compare import compare
 from hloexplorer.run.comparison import Comparison
@@ -70,6 +72,8 @@ def load_ipython_extension(shell: Any) -> None:
     bundles.for_type(Module, _module_bundle)
     bundles.for_type(Trace, lambda trace: _widget_bundle(Explorer(trace)))
     bundles.for_type(Comparison, lambda result: {"text/html": comparison_html(result)})
+    bundles.for_type(Explanation, lambda answer: {"text/html": explanation_html(answer)})
+    bundles.for_type(NearMisses, lambda misses: {"text/html": near_misses_html(misses)})
     for stage in ("Lowered", "Compiled"):  # By name, so that loading us does not import JAX.
         for module in ("jax._src.stages", "jax.stages"):
             bundles.for_type_by_name(module, stage, _module_bundle)

@@ -6,8 +6,8 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from hloexplorer.passes.registry import PASSES
-from hloexplorer.rewrite.pipeline import Option, Pass, Pipeline, Stage
+from hloexplorer.passes.registry import PASSES, USERS_PASSES
+from hloexplorer.rewrite.pipeline import Option, Pass, Pipeline, Stage, listed_names
 
 
 class _PassRow(widgets.HBox):  # type: ignore[misc]
@@ -69,7 +69,11 @@ class PipelineEditor(widgets.Accordion):  # type: ignore[misc]
         self._controls: dict[str, widgets.Widget] = {}
         rows = [_PassRow(p, True, s.fixed_point, self) for s in pipeline.stages for p in s.passes]
         listed = {each.name for each in pipeline.passes}
-        rows += [_PassRow(p, False, False, self) for p in PASSES.values() if p.name not in listed]
+        rows += [
+            _PassRow(p, False, False, self)
+            for p in (PASSES | USERS_PASSES).values()
+            if p.name not in listed
+        ]
         self._rows.children = rows
         self._show_options()
 
@@ -91,7 +95,12 @@ class PipelineEditor(widgets.Accordion):  # type: ignore[misc]
 
     def _pipeline(self) -> Pipeline:
         known = Pipeline(self._stages()).known_options
-        return Pipeline(self._stages(), {k: v for k, v in self._values.items() if k in known})
+        values = {name: value for name, value in self._values.items() if name in known}
+        if disabled := listed_names(values.get("disabled_rules")):
+            on = Pipeline(self._stages()).rule_names
+            off = {rule.name for row in self._rows.children for rule in row.a_pass.rules} - on
+            values["disabled_rules"] = tuple(name for name in disabled if name not in off)
+        return Pipeline(self._stages(), values)
 
     def _show_options(self) -> None:
         options = Pipeline(self._stages()).known_options.values()

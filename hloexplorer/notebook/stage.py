@@ -15,10 +15,15 @@ class Stage(anywidget.AnyWidget):  # type: ignore[misc]
     _css = front_end.stylesheet("stage.css", "controls.css")
     frame = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, view: View, move_to: Callable[[int], None] = lambda _: None) -> None:
+    def __init__(
+        self,
+        view: View,
+        move_to: Callable[[int], None] = lambda _: None,
+        on_select: Callable[[], None] = lambda: None,
+    ) -> None:
         super().__init__(frame=view.frame())
         self.view = view
-        self._move_to = move_to
+        self._move_to, self._on_select = move_to, on_select
         self.on_msg(self._on_message)
 
     def redraw(self) -> None:
@@ -39,6 +44,7 @@ class Stage(anywidget.AnyWidget):  # type: ignore[misc]
                 self._move_to(self.view.next_pass_step())
             case {"type": "select", "name": str(name)}:
                 self.view.selected = name
+                self._on_select()
             case {"type": "search", "query": str(query)}:
                 self.send({"type": "found", **self.view.search(query)})
             case {"type": "toggle", "key": str(key)}:
@@ -50,3 +56,4 @@ class Stage(anywidget.AnyWidget):  # type: ignore[misc]
             case {"type": "centre", "name": str(name), "computation": str(computation)}:
                 self.view.centre_on(name, computation)
                 self.redraw()
+                self._on_select()

@@ -33,8 +33,10 @@ class Transport(widgets.HBox):  # type: ignore[misc]
         self.add_class("hx-transport")
 
     def show(self, step: int, total: int) -> None:
-        self._play.max = self.slider.max = total
+        # Lowering the maximum under the old value would clip it, which counts as a move.
+        self._play.max = self.slider.max = max(total, self.slider.max)
         self.slider.value = step
+        self._play.max = self.slider.max = total
         self._play.disabled = self.slider.disabled = not total
         for buttons, is_at_end in ((self._backwards, step == 0), (self._forwards, step == total)):
             for button in buttons:

@@ -28,6 +28,7 @@ def inline_call(at: Site, call: Node) -> None:
             copies[node] = call.operands[int(node.instruction.payload)]
         else:
             copies[node] = at.edit.add(call.computation, _copy_for_caller(at, node, copies))
+            at.origins[copies[node].name] = node.name
     at.replace(call, copies[body.root])
     if not at.edit.graph.callers[body.name]:
         at.edit.remove_computation(body)
@@ -48,7 +49,7 @@ def _copy_for_caller(at: Site, node: Node, copies: dict[Node, Node]) -> Instruct
 
 
 def _run(driver: Driver) -> None:
-    for computation in driver.computations(fusions=True):
+    for computation in driver.computations():
         if any(node.opcode == "call" for node in computation.nodes.values()):
             for call in [node for node in computation.in_post_order() if node.opcode == "call"]:
                 driver.try_rule(inline_call, call)
@@ -60,4 +61,5 @@ CALL_INLINER = Pass(
     (inline_call,),
     run=_run,
     xla_class="CallInliner",
+    skipped_callers=(),
 )

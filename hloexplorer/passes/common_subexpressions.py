@@ -18,7 +18,11 @@ def reuse_identical_instruction(at: Site, duplicate: Node, original: Node | None
     computed twice can become the producer of a diamond."""
     if original is None:
         key = instruction_key(duplicate)
-        others = (node for node in duplicate.computation.nodes.values() if node is not duplicate)
+        operands, nodes = duplicate.operands, duplicate.computation.nodes
+        nearby = operands[0].users if operands else nodes.values()
+        payload = duplicate.instruction.payload
+        alike = (n for n in nearby if n.opcode == duplicate.opcode and n is not duplicate)
+        others = (node for node in alike if node.instruction.payload == payload)
         original = next((node for node in others if instruction_key(node) == key), None)
     if original is None:
         raise at.refusal("another instruction is identical")

@@ -35,19 +35,20 @@ def remove_dead_code(at: Site, unused: Node) -> None:
 def remove_dead_computation(at: Site) -> None:
     """No instruction calls this computation any more."""
     computation, graph = at.root.computation, at.edit.graph
+    at.require(at.root.is_root, "it is its computation's root")
     at.require(computation is not graph.entry, "its computation is not the entry")
     at.require(not graph.callers[computation.name], "nothing calls its computation")
     at.edit.remove_computation(computation)
 
 
 def _run(driver: Driver) -> None:
-    for computation in driver.computations(fusions=True):
+    for computation in driver.computations():
         unused = (node for node in computation.nodes.values() if node.is_unused)
         for node in sorted(unused, key=by_position):
             driver.try_rule(remove_dead_code, node)
     # Callers first: removing a computation may leave its callees uncalled too.
     for computation in reversed(driver.graph.callees_first()):
-        if not driver.graph.callers[computation.name] and driver.is_on_chosen_thread(computation):
+        if not driver.graph.callers[computation.name] and driver.looks_at(computation):
             driver.try_rule(remove_dead_computation, computation.root)
 
 
@@ -57,4 +58,5 @@ DCE = Pass(
     (remove_dead_code, remove_dead_computation),
     run=_run,
     xla_class="HloDCE",
+    skipped_callers=(),
 )

@@ -1,7 +1,7 @@
 """The passes by name, and the pipelines that users build from them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias, cast
 
 from hloexplorer import progress
 from hloexplorer.errors import HloError, suggestion
@@ -19,6 +19,7 @@ from hloexplorer.passes.softmax import SOFTMAX_REWRITER
 from hloexplorer.passes.tuple_simplifier import TUPLE_SIMPLIFIER
 from hloexplorer.rewrite.driver import run_pipeline
 from hloexplorer.rewrite.pipeline import Pass, Pipeline, Stage
+from hloexplorer.rewrite.rule import Rule
 from hloexplorer.rewrite.trace import Trace
 
 DEFAULT_STAGES = (
@@ -30,17 +31,22 @@ DEFAULT_STAGES = (
     Stage((SELECT_FOLDER, LAYOUT_NORMALIZATION, SOFTMAX_REWRITER, DCE)),
 )
 PASSES = {each.name: each for each in (*Pipeline(DEFAULT_STAGES).passes, ALGSIMP)}
+USERS_PASSES: dict[str, Pass] = {}
+PassChoice: TypeAlias = str | Pass | Rule
 
 
-def pass_named(name: str) -> Pass:
-    if name not in PASSES:
-        hint = suggestion(str(name), PASSES)
-        raise HloError(f"There is no pass {name!r}.{hint} The passes are: {', '.join(PASSES)}.")
-    return PASSES[name]
+def pass_named(name: PassChoice) -> Pass:
+    if isinstance(name, Pass | Rule):
+        return name if isinstance(name, Pass) else Pass.of_rule(name)
+    known = PASSES | USERS_PASSES
+    if not isinstance(name, str) or name not in known:
+        hint = suggestion(str(name), known)
+        raise HloError(f"There is no pass {name!r}.{hint} The passes are: {', '.join(known)}.")
+    return known[name]
 
 
 def build_pipeline(
-    passes: Sequence[str] | None, fixed_point: bool, options: Mapping[str, Any]
+    passes: Sequence[PassChoice] | None, fixed_point: bool, options: Mapping[str, Any]
 ) -> Pipeline:
     if passes is None:
         options = {**GPU_PIPELINE_OPTIONS, **options}
@@ -49,13 +55,14 @@ def build_pipeline(
     if passes is None:
         chosen = Pipeline(DEFAULT_STAGES).passes
     else:
-        chosen = [pass_named(name) for name in ([passes] if isinstance(passes, str) else passes)]
+        is_one = isinstance(passes, str | Pass | Rule)
+        chosen = [pass_named(each) for each in cast(Any, [passes] if is_one else passes)]
     return Pipeline((Stage(tuple(chosen), fixed_point),), options)
 
 
 def run_passes(
     module: Module,
-    passes: Sequence[str] | None = None,
+    passes: Sequence[PassChoice] | None = None,
     *,
     fixed_point: bool = False,
     **options: Any,

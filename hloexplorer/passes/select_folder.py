@@ -99,8 +99,7 @@ def _outcomes_text(outcomes: dict[int, bool]) -> str:
 
 
 def _run(driver: Driver) -> None:
-    # XLA's folder takes execution_threads and ignores it.
-    for computation in driver.graph.callees_first():
+    for computation in driver.computations():
         permutes = (node for node in computation.nodes.values() if node.opcode in _PERMUTES)
         for permute in sorted(permutes, key=by_position):
             driver.try_rule(fold_select_into_permute, permute)
@@ -113,4 +112,6 @@ SELECT_FOLDER = Pass(
     run=_run,
     xla_class="CollectiveSelectFolder",
     xla_names=("collective-select-folder",),
+    skipped_callers=(),
+    heeds_threads=False,  # XLA's folder takes execution_threads and ignores it.
 )

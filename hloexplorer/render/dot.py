@@ -131,7 +131,7 @@ def _add_box(graph: graphviz.Digraph, box: Box) -> None:
         ink = palette.STATES[mark.state]
         rows.insert(0, _row(_shortened(mark.words, 70), 12, ink, bold=True))
         settings |= {"color": ink.light, "penwidth": "2.2", "class": mark.state}
-        settings["style"] += ",dashed" if mark.state == "removed" else ""
+        settings["style"] += {"removed": ",dashed", "near": ",dotted"}.get(mark.state, "")
     label = f'<<table border="0" cellspacing="0" cellpadding="0">{"".join(rows)}</table>>'
     graph.node(box.key, label, **settings)
 

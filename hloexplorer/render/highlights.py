@@ -4,14 +4,15 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hloexplorer.rewrite.changes import Put, PutComputation, Rewire
+from hloexplorer.ir.module import Module
+from hloexplorer.rewrite.changes import Put, PutComputation, PutModule, Rewire
 from hloexplorer.rewrite.trace import Step
 
 
 class Mark(NamedTuple):
     words: str
     state: str
-    """"matched", "removed" or "new"."""
+    """"matched", "removed", "new" or "near"."""
 
 
 @dataclass
@@ -27,6 +28,8 @@ class Highlights:
 
 
 def step_highlights(step: Step) -> tuple[Highlights, Highlights]:
+    if isinstance(swap := step.changes[0], PutModule):
+        return _differing(swap.old, swap.new, "removed"), _differing(swap.new, swap.old, "new")
     existed: dict[str, bool] = {}
     exists: dict[str, bool] = {}
     altered, cut, joined = [], {}, {}
@@ -75,6 +78,19 @@ def step_highlights(step: Step) -> tuple[Highlights, Highlights]:
         ),
         Highlights(marks_after, joined, opened=frozenset(body.name for body in new_bodies)),
     )
+
+
+def _differing(module: Module, other: Module, state: str) -> Highlights:
+    """Goes by name, which is all that a pass we cannot see into leaves us."""
+    others = {each.name: each for each in other.all_instructions()}
+    marks = {}
+    for computation in module.computations.values():
+        for name, instruction in computation.instructions.items():
+            if name not in others:
+                marks[computation.name, name] = Mark(state, state)
+            elif str(others[name]) != str(instruction):
+                marks[computation.name, name] = Mark("changed", "matched")
+    return Highlights(marks)
 
 
 class _Words:

@@ -23,6 +23,7 @@ STATES = {
     "matched": Colour("#7a3fb0", "#cba6f7"),
     "removed": Colour("#b84a00", "#ffa866"),
     "new": Colour("#0063b1", "#74baff"),
+    "near": Colour("#7a5c00", "#e6c85a"),
 }
 FAMILIES = {
     "parameter": Colour("#d3efe2", "#1c4536"),

@@ -3,7 +3,7 @@
 from hloexplorer.ir.module import Instruction
 from hloexplorer.ir.order import post_order
 from hloexplorer.ir.printer import instruction_text
-from hloexplorer.rewrite.changes import Put, PutComputation, Reroot, Rewire
+from hloexplorer.rewrite.changes import Put, PutComputation, PutModule, Reroot, Rewire
 from hloexplorer.rewrite.graph import Graph, by_position
 from hloexplorer.rewrite.trace import Step
 
@@ -24,6 +24,9 @@ def touched_lines(graph: Graph, step: Step) -> list[str]:
                 names.add(user)
             case Reroot(step.computation, old_root, new_root):
                 names.update((old_root, new_root))
+            case PutModule():
+                everywhere = (each.in_text_order() for each in graph.callees_first())
+                lines += (_line(n.instruction, n.is_root) for nodes in everywhere for n in nodes)
             case PutComputation(old_body, new_body):
                 body = old_body or new_body
                 if body and body.name in graph.computations:

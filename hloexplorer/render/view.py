@@ -6,7 +6,7 @@ from typing import Any
 
 from hloexplorer.render.details import node_details
 from hloexplorer.render.dot import scene_svg
-from hloexplorer.render.highlights import Highlights, step_highlights
+from hloexplorer.render.highlights import Highlights, Mark, step_highlights
 from hloexplorer.render.neighbourhood import WHOLE_UP_TO
 from hloexplorer.render.palette import FAMILIES, family
 from hloexplorer.render.scene import MAX_BOXES, Scene
@@ -15,6 +15,7 @@ from hloexplorer.rewrite.graph import by_position
 from hloexplorer.rewrite.trace import Replay, Step, Trace
 
 _MOST_RESULTS = 40
+_MOST_CENTRES = 12
 _MOST_REVEALED = MAX_BOXES - 2 * WHOLE_UP_TO
 
 
@@ -25,6 +26,8 @@ class View:
         self.trace = trace
         self.step = 0
         self.selected = ""
+        self.overlay: dict[tuple[str, str], Mark] = {}
+        """More marks for the module as it is now, until the next move."""
         self._replay = Replay(trace.before, trace.steps)
         self._centre: tuple[str, str] | None = None
         self._toggled: set[str] = set()
@@ -43,7 +46,7 @@ class View:
             was_made = undone.replacement and undone.replacement[1] == self.selected
             if undone.replacement and was_made and not graph.find(self.selected):
                 self.selected = undone.replacement[0]
-        self.step, self._centre, self._revealed = step, None, {}
+        self.step, self._centre, self._revealed, self.overlay = step, None, {}, {}
 
     def next_pass_step(self) -> int:
         """The first later step that belongs to another pass, or else the last step."""
@@ -51,6 +54,9 @@ class View:
         current = steps[self.step - 1].pass_index if self.step else None
         later = (n + 1 for n in range(self.step, len(steps)) if steps[n].pass_index != current)
         return next(later, len(steps))
+
+    def has(self, name: str) -> bool:
+        return self._replay.seek(self.step).find(name) is not None
 
     def toggle(self, key: str) -> None:
         self._toggled ^= {key}
@@ -85,11 +91,11 @@ class View:
         return {"query": query, "total": len(found), "results": results}
 
     def scene(self) -> Scene:
-        """The module as it is now, without highlights."""
+        """The module as it is now, without a step's highlights."""
         graph = self._replay.seek(self.step)
         computation = graph.computations[self._centre[0]] if self._centre else graph.entry
         centres = self._centre[1:] if self._centre else ()
-        return Scene(computation, centres, Highlights(), self._toggled, self._revealed)
+        return Scene(computation, centres, Highlights(self.overlay), self._toggled, self._revealed)
 
     def frame(self) -> dict[str, Any]:
         step = self.trace.steps[self.step - 1] if self.step else None
@@ -129,13 +135,18 @@ class View:
         for applied, (title, highlights) in enumerate(sides, self.step - 1):
             graph = self._replay.seek(applied)
             lines.append(touched_lines(graph, step))
-            marked = [name for where, name in highlights.marks if where == step.computation]
-            name, *centres = self._centre or (step.computation, *marked, step.root)
+            is_opaque = self.trace.pipeline.passes[step.pass_index].is_opaque
+            home = graph.entry.name if is_opaque else step.computation
+            marked = [name for where, name in highlights.marks if where == home]
+            marked = marked[:_MOST_CENTRES] if is_opaque else marked
+            name, *centres = self._centre or (home, *marked, step.root)
             if name not in graph.computations:
                 panes.append({"title": title, "message": f"There is no computation {name} here."})
                 continue
-            if name != step.computation:
+            if name != home and not is_opaque:
                 highlights = Highlights()
+            if applied == self.step:
+                highlights.marks = self.overlay | highlights.marks
             # Starting from what the other side shows keeps the two pictures alike.
             centres += shown_before
             scene = Scene(
@@ -149,8 +160,8 @@ class View:
             "formula": step.rule.formula,
             "explanation": step.rule.explanation,
             "exact": step.rule.exact,
-            "source": step.rule.source,
-            "facts": list(step.facts.items()),
+            "source": "" if is_opaque else step.rule.source,
+            "facts": [*step.facts.items(), *[("Order", "picked by you")] * step.is_picked],
             "diff": diff_lines(*lines),
         }
         return panes, card
@@ -160,7 +171,7 @@ class View:
         if self._centre:
             focus = ["/".join(self._centre)]
         else:
-            focus = [box.key for box in scene.boxes if box.mark]
+            focus = [box.key for box in scene.boxes if box.mark and box.mark.state != "near"]
         is_partial = len(scene.shown) < len(computation.nodes)
         caller = next(iter(computation.callers), None)
         return {

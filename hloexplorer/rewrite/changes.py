@@ -1,8 +1,8 @@
-"""The four changes that every edit is made of. Each can be undone."""
+"""The five changes that every edit is made of. Each can be undone."""
 
 from typing import NamedTuple, TypeAlias
 
-from hloexplorer.ir.module import Computation, Instruction
+from hloexplorer.ir.module import Computation, Instruction, Module
 
 
 class Put(NamedTuple):
@@ -36,7 +36,14 @@ class PutComputation(NamedTuple):
     new: Computation | None
 
 
-Change: TypeAlias = Put | Rewire | Reroot | PutComputation
+class PutModule(NamedTuple):
+    """Swaps the whole module, for a pass whose insides we cannot see."""
+
+    old: Module
+    new: Module
+
+
+Change: TypeAlias = Put | Rewire | Reroot | PutComputation | PutModule
 
 
 def inverse(change: Change) -> Change:

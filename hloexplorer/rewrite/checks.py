@@ -32,7 +32,7 @@ class RefusedError(Exception):
     @property
     def check(self) -> Check:
         found = self._found if isinstance(self._found, str) else self._found()
-        return Check(self._condition, False, self._blame.name, found)
+        return Check(self._condition, False, self._blame.name, found or signature(self._blame))
 
 
 class Checklist:
@@ -40,6 +40,8 @@ class Checklist:
         self.root = root
         """The instruction that the rule is tried on."""
         self.passed: list[str] = []
+        self.closeness = 0
+        """How much of the rule's pattern is there, to rank the rules that failed."""
 
     def require(
         self, holds: object, condition: str, blame: Node | None = None, found: Finding = ""
@@ -63,6 +65,14 @@ def describe(node: Node) -> str:
     article = "an" if node.opcode[0] in "aeiou" else "a"
     value = f" ({node.instruction.payload[:40]})" if node.opcode == "constant" else ""
     return f"{node.name} is {article} {node.opcode}{value}"
+
+
+def signature(node: Node) -> str:
+    """The values to go by where a check names none."""
+    shapes = (each.shape.text(layout=False) for each in node.operands[:_NAMES_SHOWN])
+    inside = node.instruction.payload[:40] or ", ".join(shapes)
+    more = ", …" * (len(node.operands) > _NAMES_SHOWN)
+    return f"{node.name} is {str(node.shape)[:60]} {node.opcode}({inside}{more})"
 
 
 def describe_users(node: Node) -> str:

@@ -2,11 +2,19 @@
 
 import re
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
-from hloexplorer.ir.module import Computation, Instruction
-from hloexplorer.rewrite.changes import Change, Put, PutComputation, Reroot, Rewire, inverse
+from hloexplorer.ir.module import Computation, Instruction, Module
+from hloexplorer.rewrite.changes import (
+    Change,
+    Put,
+    PutComputation,
+    PutModule,
+    Reroot,
+    Rewire,
+    inverse,
+)
 from hloexplorer.rewrite.effects import has_side_effect
 from hloexplorer.rewrite.graph import Graph, LiveComputation, Node
 
@@ -37,9 +45,20 @@ class Editor:
         self._changes.append(change)
 
     @cached_property
-    def _original_names(self) -> set[str]:
-        computations = self.graph.origin.computations
-        return set(computations).union(*(each.instructions for each in computations.values()))
+    def _used_names(self) -> set[str]:
+        return _names_in(self.graph.origin.computations.values())
+
+    def redo(self, changes: Iterable[Change]) -> None:
+        """Makes changes that another editor recorded, and keeps clear of the names they brought."""
+        for change in changes:
+            match change:
+                case Put(_, None, Instruction() as new):
+                    self._used_names.add(new.name)
+                case PutComputation(_, Computation() as body):
+                    self._used_names |= _names_in([body])
+                case PutModule(_, module):
+                    self._used_names |= _names_in(module.computations.values())
+            self.graph.apply(change)
 
     def fresh_name(self, like: str) -> str:
         """A name that the module has never had, so a name means one thing along a whole trace."""
@@ -47,7 +66,7 @@ class Editor:
         while True:
             self._last_serial[stem] += 1
             name = f"{stem}.{self._last_serial[stem]}"
-            if name not in self._original_names:
+            if name not in self._used_names:
                 return name
 
     def add(self, computation: LiveComputation, instruction: Instruction) -> Node:
@@ -98,3 +117,11 @@ class Editor:
 
     def remove_computation(self, computation: LiveComputation) -> None:
         self._apply(PutComputation(computation.freeze(), None))
+
+    def replace_module(self, module: Module) -> None:
+        self._used_names |= _names_in(module.computations.values())
+        self._apply(PutModule(self.graph.freeze(), module))
+
+
+def _names_in(computations: Iterable[Computation]) -> set[str]:
+    return {name for each in computations for name in (each.name, *each.instructions)}

@@ -14,7 +14,7 @@ from hloexplorer.ir.dtypes import Array
 from hloexplorer.ir.module import Computation, Instruction, Module
 from hloexplorer.ir.order import post_order
 from hloexplorer.ir.shape import Shape
-from hloexplorer.rewrite.changes import Change, Put, PutComputation, Reroot, Rewire
+from hloexplorer.rewrite.changes import Change, Put, PutComputation, PutModule, Reroot, Rewire
 
 by_position = attrgetter("position", "name")
 
@@ -195,6 +195,9 @@ class LiveComputation:
 
 class Graph:
     def __init__(self, module: Module) -> None:
+        self._open(module)
+
+    def _open(self, module: Module) -> None:
         self.origin = module
         self.callers: defaultdict[str, dict[Node, None]] = defaultdict(dict)
         self.computations = {
@@ -236,6 +239,9 @@ class Graph:
         return dataclasses.replace(self.origin, computations=computations)
 
     def apply(self, change: Change) -> None:
+        if isinstance(change, PutModule):
+            self._open(change.new)
+            return
         if isinstance(change, PutComputation):
             if change.old:
                 for node in self.computations.pop(change.old.name).nodes.values():

@@ -12,11 +12,12 @@ from typing import TypeAlias
 import numpy as np
 
 from hloexplorer.ir.dtypes import Array
-from hloexplorer.rewrite.checks import Checklist, describe
+from hloexplorer.rewrite.checks import Checklist, describe, describe_users
 from hloexplorer.rewrite.graph import Node
 
 Bindings: TypeAlias = dict[str, Node]
 Test: TypeAlias = tuple[Callable[[Node], bool], str]
+_ONE_USER = "used by one instruction"
 
 
 class _NearestMiss:
@@ -66,6 +67,13 @@ class Pattern:
         opcodes = self.opcodes | other.opcodes if self.opcodes and other.opcodes else None
         return Pattern(opcodes, alternatives=(self, other))
 
+    @cached_property
+    def op_count(self) -> int:
+        """How many instructions' opcodes it asks for."""
+        if self.alternatives:
+            return min(each.op_count for each in self.alternatives)
+        return bool(self.opcodes) + sum(each.op_count for each in self.operands)
+
     def admits(self, opcode: str) -> bool:
         return self.opcodes is None or opcode in self.opcodes
 
@@ -85,9 +93,12 @@ class Pattern:
         """Matches the checklist's root, or refuses with the nearest miss."""
         miss = _NearestMiss(checks.root)
         for bindings in self._matches(checks.root, {}, 0, miss):
+            checks.closeness = 2 * self.op_count
             return bindings
+        checks.closeness = miss.progress
+        found = describe_users if miss.wanted == _ONE_USER else describe
         condition = f"{miss.node.name} is {miss.wanted}"
-        raise checks.refusal(condition, miss.node, lambda: describe(miss.node))
+        raise checks.refusal(condition, miss.node, lambda: found(miss.node))
 
     def _orders(self) -> tuple[tuple["Pattern", ...], ...]:
         return (self.operands, self.operands[::-1]) if self.any_order else (self.operands,)
@@ -174,7 +185,7 @@ def splat(name: str) -> Pattern:
 
 
 def one_user(pattern: Pattern) -> Pattern:
-    return pattern.where(lambda node: len(node.users) == 1, "used by one instruction")
+    return pattern.where(lambda node: len(node.users) == 1, _ONE_USER)
 
 
 def under_broadcasts(node: Node) -> Array | None:

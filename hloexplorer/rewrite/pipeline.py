@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -44,6 +44,11 @@ class Option(NamedTuple):
 EXECUTION_THREADS = Option(
     "execution_threads", (), "Leave the computations of other threads alone. Empty means all."
 )
+DISABLED_RULES = Option("disabled_rules", (), "The names of rules to switch off.")
+
+
+def listed_names(value: Any) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value or ())
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +62,19 @@ class Pass:
     xla_class: str = ""
     xla_names: tuple[str, ...] = ()
     """XLA's own copies of this pass, which a comparison switches off."""
+    skipped_callers: tuple[str, ...] = ("fusion",)
+    """It stays out of the computations that these ops call."""
+    heeds_threads: bool = True
+    is_opaque: bool = False
+    """Whether it takes the whole module and gives another, in one step."""
+
+    @staticmethod
+    def of_rule(rule: Rule) -> Pass:
+        return Pass(rule.name, rule.explanation or rule.formula, (rule,))
 
     @property
     def all_options(self) -> tuple[Option, ...]:
-        return (*self.options, EXECUTION_THREADS)
+        return (*self.options, EXECUTION_THREADS, DISABLED_RULES)
 
 
 class Stage(NamedTuple):
@@ -91,6 +105,20 @@ class Pipeline:
                 raise HloError(f"The option '{name}' is a number, not {value!r}.")
             if callable(known[name].default) and not callable(value):
                 raise HloError(f"The option '{name}' is a function, not {value!r}.")
+            if isinstance(known[name].default, tuple) and not isinstance(value, Collection | None):
+                raise HloError(f"The option '{name}' is a list of names, not {value!r}.")
+        for name in self.disabled_rules:
+            if name not in self.rule_names:
+                hint = suggestion(str(name), self.rule_names)
+                raise HloError(f"No listed pass has the rule {name!r}.{hint}")
+
+    @property
+    def rule_names(self) -> set[str]:
+        return {rule.name for each in self.passes for rule in each.rules}
+
+    @property
+    def disabled_rules(self) -> tuple[str, ...]:
+        return listed_names(self.options.get(DISABLED_RULES.name))
 
     @property
     def passes(self) -> list[Pass]:

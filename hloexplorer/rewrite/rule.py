@@ -27,6 +27,9 @@ class Rule:
     """The options that it needs."""
     repeats: bool
     """Whether it is tried again on the same instruction after it fires."""
+    resembles: Callable[[Node], bool] | None = None
+    """Which failures are near enough to show, if the pattern cannot tell. It gives no reasons."""
+    is_users: bool = False
 
     @property
     def name(self) -> str:
@@ -38,7 +41,16 @@ class Rule:
 
     @cached_property
     def source(self) -> str:
-        return inspect.getsource(self.function)
+        try:
+            return inspect.getsource(self.function)
+        except OSError:
+            return "Python kept no source for this rule."
+
+    def is_near(self, node: Node) -> bool:
+        """Whether a reader would expect this rule to apply here."""
+        if self.resembles:
+            return self.resembles(node)
+        return (self.is_users or self.pattern.op_count > 1) and self.pattern.fits(node)
 
     @cached_property
     def _wanted_parts(self) -> list[str]:
@@ -47,6 +59,8 @@ class Rule:
     def apply(self, site: Site, known_parts: Mapping[str, Node]) -> None:
         """Rewrites the site's root, or raises RefusedError."""
         parts = {**self.pattern.match(site), **known_parts}
+        if self.pattern.op_count:
+            site.passed.append("it has the formula's form")
         for option, wanted in self.when.items():
             site.require_option(option, wanted)
         for name, node in parts.items():
@@ -69,13 +83,16 @@ def rule(
     example: str = "",
     when: Mapping[str, bool] | None = None,
     repeats: bool = False,
+    resembles: Callable[[Node], bool] | None = None,
 ) -> Callable[[Rewrite], Rule]:
     """Makes a rule of a function, whose docstring explains it to a student.
 
     The function gets a Site and the pattern's named parts. It returns the instruction that
     replaces the match, or edits in place and returns None.
     """
-    return lambda function: Rule(formula, pattern, function, exact, example, when or {}, repeats)
+    return lambda function: Rule(
+        formula, pattern, function, exact, example, when or {}, repeats, resembles
+    )
 
 
 def rules_in(*files: ModuleType) -> tuple[Rule, ...]:

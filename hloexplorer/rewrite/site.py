@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from hloexplorer.errors import HloError
 from hloexplorer.ir.shape import Shape
 from hloexplorer.rewrite.builder import Builder
 from hloexplorer.rewrite.checks import Checklist
@@ -18,6 +19,8 @@ class Site(Checklist, Builder):
         self.roles: dict[str, str] = {}
         self.facts: dict[str, str] = {}
         """What the step shows beside its explanation, by heading."""
+        self.origins: dict[str, str] = {}
+        """For a new instruction that is a copy, the original's name."""
         self.region = ""
         """A title. With one, the instructions that have roles are outlined as one region."""
         self.replacement: tuple[str, str] | None = None
@@ -55,15 +58,15 @@ class Site(Checklist, Builder):
         """Returning an instruction from a rule does this to the root."""
         self.require(
             not old.has_control_dependencies,
-            f"{old.name} has no control dependencies",
+            "the instruction to replace has no control dependencies",
             old,
-            "they fix an order that removing it would lose",
+            lambda: f"those of {old.name} fix an order that removing it would lose",
         )
         if not old.shape.compatible(new.shape):
-            raise ValueError(f"it would replace {old.shape} with {new.shape}")
+            raise HloError(f"it would replace {old.shape} with {new.shape}")
         if old.shape.minor_to_major != new.shape.minor_to_major:
             # XLA assumes that there are no bitcasts until layouts matter. Users' dumps have them.
             bitcast = next((user for user in old.users if user.opcode == "bitcast"), None)
-            self.require(not bitcast, f"no bitcast relies on the layout of {old.name}", bitcast)
+            self.require(not bitcast, "no bitcast relies on the old layout", bitcast)
         self.replacement = old.name, new.name
         self.edit.replace(old, new)

@@ -31,6 +31,10 @@ class Step:
     """The instruction that was replaced, and the one that took over its users."""
     facts: Mapping[str, str]
     region: str
+    origins: Mapping[str, str]
+    """For a new instruction that is a copy, the original's name."""
+    is_picked: bool = False
+    """Whether a user chose it, out of the passes' own order."""
 
     @property
     def rule_name(self) -> str:
@@ -91,3 +95,11 @@ class Trace:
 
     def __repr__(self) -> str:
         return f"<Trace of {self.before.name}: {len(self.steps):,} steps>"
+
+
+class StoppedError(HloError):
+    """A pass could not go on. `trace` holds the steps before that."""
+
+    def __init__(self, reason: str, trace: Trace) -> None:
+        super().__init__(reason)
+        self.trace = trace

@@ -4,10 +4,6 @@ import pytest
 from support import entry, gallery, triton_fusions
 
 import hloexplorer as hx
-from hloexplorer.passes.softmax import SOFTMAX_REWRITER
-from hloexplorer.rewrite.driver import explain
-from hloexplorer.rewrite.graph import Graph
-from hloexplorer.rewrite.pipeline import Pipeline
 
 DIAMOND = """x = f32[256,1024] parameter(0)  zero = f32[] constant(0)
     r = f32[256] reduce(x, zero), dimensions={1}, to_apply=sum
@@ -76,8 +72,7 @@ def test_a_fusions_own_computation_is_not_searched():
     ],
 )
 def test_a_near_miss_says_why(old, new, blame, reason):
-    node = Graph(entry(DIAMOND.replace(old, new))).entry.nodes["y"]
-    (attempt,) = explain(node, SOFTMAX_REWRITER, Pipeline().options_for(SOFTMAX_REWRITER))
+    attempt = hx.why_not(entry(DIAMOND.replace(old, new)), "triton-softmax-rewriter", "y")
     assert not attempt.applies
     assert attempt.checks[-1].blame == blame
     assert reason in str(attempt.checks[-1])

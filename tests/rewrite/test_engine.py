@@ -4,11 +4,11 @@ from support import entry, formula
 import hloexplorer as hx
 from hloexplorer.passes.registry import PASSES
 from hloexplorer.progress import Progress
-from hloexplorer.rewrite.driver import explain, run_pipeline
-from hloexplorer.rewrite.graph import Graph
+from hloexplorer.rewrite.driver import run_pipeline
 from hloexplorer.rewrite.patterns import A, B, any_order, op
 from hloexplorer.rewrite.pipeline import Pass, Pipeline, Stage
 from hloexplorer.rewrite.rule import rule
+from hloexplorer.rewrite.survey import Survey
 
 PLUS_ZERO = "x = f32[] parameter(0){}\n zero = f32[] constant(0)\n y = f32[] add(x, zero){}"
 
@@ -20,9 +20,9 @@ def run_rule(a_rule, module, fixed_point=False):
 
 def checks(module, name, pass_name, rule_name):
     a_pass = PASSES[pass_name]
-    graph = Graph(module)
-    attempts = explain(graph.entry.nodes[name], a_pass, Pipeline().options_for(a_pass))
-    assert graph.freeze() == module
+    survey = Survey(module, Pipeline())
+    attempts = survey.explain(a_pass, name).attempts
+    assert survey.explain(a_pass, name).attempts == attempts
     return next(each.checks for each in attempts if each.rule.name == rule_name)
 
 
@@ -47,6 +47,7 @@ def test_a_failed_condition_comes_after_those_that_held():
     module = entry("""x = s32[] parameter(0)  y = s32[] parameter(1)
         p = s32[] multiply(x, x)  q = s32[] multiply(y, x)  s = s32[] add(p, q)  t = tuple(s, q)""")
     assert list(map(str, checks(module, "s", "algsimp", "factor_out_of_add"))) == [
+        "✓ it has the formula's form",
         "✓ the left product has one user",
         "✗ the right product has one user: q has 2 users: s, t",
     ]

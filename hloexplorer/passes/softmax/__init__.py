@@ -34,4 +34,5 @@ SOFTMAX_REWRITER = Pass(
     run=_run,
     xla_class="SoftmaxRewriterTriton",
     xla_names=("triton-softmax-rewriter",),
+    skipped_callers=("fusion", "custom-call"),
 )

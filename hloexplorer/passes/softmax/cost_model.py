@@ -50,7 +50,7 @@ class TileChoice(NamedTuple):
 
 def best_tile(diamond: Diamond, device: Device, shape_size: ShapeSize) -> TileChoice | None:
     """The first of the cheapest valid tiles, if any is valid."""
-    uses, blocks, is_valid = tilings(diamond, device)
+    uses, blocks, is_valid, _ = tilings(diamond, device)
     if not is_valid.any():
         return None
     sizes = [padded_size(use.tiles) for use in uses]

@@ -12,6 +12,9 @@ from hloexplorer.passes.softmax.triton_support import TritonTarget, triton_objec
 from hloexplorer.rewrite.checks import Checklist, RefusedError, describe, describe_users
 from hloexplorer.rewrite.graph import LiveComputation, Node
 
+_REARRANGING = frozenset({"bitcast", "broadcast", "reshape", "transpose"})
+_RESEMBLANCE_DEPTH = 10
+
 
 @dataclass(frozen=True)
 class Diamond:
@@ -35,8 +38,7 @@ def find_diamonds(computations: Iterable[LiveComputation], target: TritonTarget)
     """Every diamond that tiles can be followed through, producers before consumers."""
     diamonds = []
     for computation in computations:
-        has_reduce = any(node.opcode == "reduce" for node in computation.nodes.values())
-        if not has_reduce or computation.is_called_by("custom-call"):
+        if not any(node.opcode == "reduce" for node in computation.nodes.values()):
             continue
         for node in computation.in_post_order():
             if node.opcode in BINARY_ELEMENTWISE:
@@ -75,6 +77,23 @@ def match_diamond(checks: Checklist, target: TritonTarget) -> Diamond:
     if direct is not producer:
         checks.require_one_user(direct, "op between producer and root")
     return Diamond(producer, reduce, broadcast, root, tuple(walk.crossed))
+
+
+def looks_like_a_diamond(root: Node) -> bool:
+    """Whether a reduction is broadcast into this op, by however untrivial a path."""
+    if root.opcode not in BINARY_ELEMENTWISE:
+        return False
+    # The other operand may be a diamond itself, so only small ops are followed to the broadcast.
+    spread = _reached(root.operands, UNARY_ELEMENTWISE | _REARRANGING - {"broadcast"}, "broadcast")
+    sources = [each.operands[0] for each in spread]
+    return bool(_reached(sources, UNARY_ELEMENTWISE | BINARY_ELEMENTWISE | _REARRANGING, "reduce"))
+
+
+def _reached(starts: Iterable[Node], through: frozenset[str], opcode: str) -> set[Node]:
+    seen = set(starts)
+    for _ in range(_RESEMBLANCE_DEPTH):
+        seen |= {operand for node in seen if node.opcode in through for operand in node.operands}
+    return {node for node in seen if node.opcode == opcode}
 
 
 def _require_default_layout(checks: Checklist, node: Node, role: str) -> None:
@@ -131,8 +150,15 @@ class _TrivialWalk:
             # Past an op of the producer's own kind, XLA takes operand 0 even if it is the splat.
             self.crossed.append(node)
             node = node.operands[0]
-        condition = f"a trivial path leads from operand 0 to the producer, {producer.name}"
-        self._checks.require(node is producer, condition, node, lambda: self._objection(node))
+        self._checks.require(
+            node is producer,
+            "a trivial path leads from operand 0 to the producer",
+            node,
+            lambda: (
+                f"it ends at {node.name} ({self._objection(node)}), "
+                f"and the reduce's path at {producer.name} ({self._objection(producer)})"
+            ),
+        )
 
     def _walk(self, node: Node, is_goal: Callable[[Node], bool]) -> Node:
         while not is_goal(node) and not self._objection(node):

@@ -5,8 +5,13 @@ import math
 
 from hloexplorer.ir.module import CONTROL_PREDECESSORS, Computation, Instruction
 from hloexplorer.passes.softmax.cost_model import TileChoice, best_tile, unfused_seconds
-from hloexplorer.passes.softmax.diamond import Diamond, is_splat, match_diamond
-from hloexplorer.passes.softmax.tiling import MAX_TILE_ELEMENTS, untileable_bitcast
+from hloexplorer.passes.softmax.diamond import (
+    Diamond,
+    is_splat,
+    looks_like_a_diamond,
+    match_diamond,
+)
+from hloexplorer.passes.softmax.tiling import tilings, untileable_bitcast
 from hloexplorer.passes.softmax.triton_support import triton_target
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import ANY
@@ -21,6 +26,7 @@ from hloexplorer.units import counted, duration_text
     exact=False,
     example="""sums = reduce(x4x8, f32[] constant(0)), dimensions={1}, to_apply=sum
         subtract(x4x8, f32[4,8] broadcast(sums), dimensions={0})""",
+    resembles=looks_like_a_diamond,
 )
 def fuse_diamond(at: Site) -> Node:
     """The producer reaches the root twice: directly, and through a reduction over its rows that
@@ -29,12 +35,17 @@ def fuse_diamond(at: Site) -> Node:
     target = triton_target(at.options)
     diamond, device = match_diamond(at, target), target.device
     bitcast = untileable_bitcast(diamond)
-    at.require(not bitcast, "tiles stay rectangular through every bitcast", bitcast)
+    if bitcast:
+        shapes = " into ".join(str(each.shape) for each in (bitcast.operands[0], bitcast))
+        found = f"{bitcast.name} turns {shapes}"
+        raise at.refusal("tiles stay rectangular through every bitcast", bitcast, found)
     tile = best_tile(diamond, device, at.options["shape_size"])
     if tile is None:
-        raise at.refusal(f"some rectangular tile of at most {MAX_TILE_ELEMENTS:,} elements fits")
+        node, obstacle = tilings(diamond, device).last_obstacle
+        found = f"{node.name}, of {node.shape.text(layout=False)}, {obstacle}"
+        raise at.refusal("some tile fits", node, found)
     fused, unfused = tile.seconds, unfused_seconds(diamond, device, at.options["shape_size"])
-    fused_text = "spills out of registers" if math.isinf(fused) else duration_text(fused)
+    fused_text = "registers spill if" if math.isinf(fused) else duration_text(fused)
     estimates = f"{fused_text} fused, {duration_text(unfused)} unfused"
     if at.options["only_fuse_if_profitable"]:
         at.require(fused <= unfused, "the fusion is estimated to be no slower", found=estimates)

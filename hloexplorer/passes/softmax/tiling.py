@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 Tiles: TypeAlias = Array
 
 MAX_TILE_ELEMENTS = 1_048_576
+_TOO_LARGE = f"needs a tile of over {MAX_TILE_ELEMENTS:,} elements"
+_NOT_A_RECTANGLE = "is a bitcast whose operand's tile, once padded, is no rectangle"
 
 
 class TiledUse(NamedTuple):
@@ -36,6 +38,8 @@ class Tilings(NamedTuple):
     """The root's comes first."""
     block_counts: Array
     is_valid: Array
+    last_obstacle: tuple[Node, str]
+    """What last ruled candidates out. If none is valid, this is why."""
 
 
 def padded(tiles: Tiles) -> Tiles:
@@ -68,6 +72,13 @@ def tilings(diamond: Diamond, device: Device) -> Tilings:
     is_valid = block_counts < device.block_dim_limit_x
     needed: dict[Node, list[Tiles]] = {diamond.root: [candidates]}
     uses = []
+    obstacle = diamond.root, "needs more blocks than the device can launch"
+
+    def keep(fits: Array, node: Node, otherwise: str) -> None:
+        nonlocal is_valid, obstacle
+        if (is_valid & ~fits).any():
+            is_valid, obstacle = is_valid & fits, (node, otherwise)
+
     for node in reversed(diamond.nodes):
         for index, tiles in enumerate(needed[node]):
             is_distinct = np.ones(len(candidates), bool)
@@ -76,15 +87,15 @@ def tilings(diamond: Diamond, device: Device) -> Tilings:
             if index and not is_distinct.any():
                 continue
             uses.append(TiledUse(node, tiles, is_distinct))
-            is_valid &= padded_size(tiles) <= MAX_TILE_ELEMENTS
+            keep(padded_size(tiles) <= MAX_TILE_ELEMENTS, node, _TOO_LARGE)
             if diamond.is_input(node):
                 continue
             if node.opcode == "bitcast":
-                is_valid &= _through_bitcast(node, tiles)[1]
-                is_valid &= _through_bitcast(node, padded(tiles))[1]
+                for sides in (tiles, padded(tiles)):
+                    keep(_through_bitcast(node, sides)[1], node, _NOT_A_RECTANGLE)
             for operand, operand_tiles in _operand_tiles(node, tiles):
                 needed.setdefault(operand, []).append(operand_tiles)
-    return Tilings(uses, block_counts, is_valid)
+    return Tilings(uses, block_counts, is_valid, obstacle)
 
 
 def _candidates(dims: Sequence[int]) -> Tiles:

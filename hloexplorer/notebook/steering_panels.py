@@ -1,0 +1,161 @@
+"""The panels that pick a match, switch rules off, and find the steps of a rule or instruction."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable
+from itertools import chain, islice
+from typing import TYPE_CHECKING
+
+import ipywidgets as widgets
+
+from hloexplorer.notebook.tool import Tool, button, row
+from hloexplorer.rewrite.steering import Event, effect_on, history, with_match
+from hloexplorer.rewrite.survey import Match
+from hloexplorer.rewrite.trace import Step
+from hloexplorer.units import counted
+
+if TYPE_CHECKING:
+    from hloexplorer.notebook.explorer import Explorer
+
+_MATCHES_PER_PAGE = 500
+_LIST = {"width": "auto"}
+
+
+class MatchesPanel(Tool):
+    def __init__(self, explorer: Explorer) -> None:
+        super().__init__(explorer)
+        self._matches: list[Match] = []
+        self._most = _MATCHES_PER_PAGE
+        self._list = (
+            widgets.Select(rows=6, layout=_LIST).add_class("hx-rules").add_class("hx-matches")
+        )
+        self._status = widgets.Label()
+        self._apply = button("Apply", self._apply_chosen, "Make this the next step")
+        self._more = button("List more", self._list_more)
+        self.on_choice(self._list, self._show_match)
+        self.children = [self._list, row(self._apply, self._more, self._status)]
+
+    def show_step(self) -> None:
+        passes = dict.fromkeys(self.explorer.trace.pipeline.passes)
+        found = chain.from_iterable(map(self.explorer.survey.matches, passes))
+        self._matches = list(islice(found, self._most))
+        labels = (
+            f"{each.place.name}  ·  {each.rule.name}  ·  {each.rule.formula}  ·  {each.a_pass.name}"
+            for each in self._matches
+        )
+        self.offer(self._list, [(label, n) for n, label in enumerate(labels)], None)
+        count, is_cut = len(self._matches), len(self._matches) == self._most
+        self._apply.disabled, self._more.layout.display = True, None if is_cut else "none"
+        self._status.value = (
+            f"{'The first ' * is_cut}{count:,} match{'es' * (count != 1)} at this step. "
+            "The passes go on from the one that you apply."
+            if count
+            else "No rule matches at this step."
+        )
+
+    def _list_more(self) -> None:
+        self._most *= 4
+        self.explorer.refresh()
+
+    def _show_match(self, number: int | None) -> None:
+        self._apply.disabled = number is None
+        if number is not None:
+            place = self._matches[number].place
+            self.explorer.centre_on(place.name, place.computation)
+
+    def _apply_chosen(self) -> None:
+        if self._list.value is not None:
+            trace, step, match = (
+                self.explorer.trace,
+                self.explorer.step,
+                self._matches[self._list.value],
+            )
+            self.explorer.change(lambda bar: with_match(trace, step, match, bar), step + 1)
+
+
+class RulesPanel(Tool):
+    def __init__(self, explorer: Explorer) -> None:
+        super().__init__(explorer)
+        self._list = (
+            widgets.Select(rows=6, layout=_LIST).add_class("hx-rules").add_class("hx-fired")
+        )
+        self._switch = button("Switch off", self._switch_chosen)
+        self._status = widgets.Label()
+        run_to = button("Run to its next step", self._run_to_chosen)
+        self.on_choice(self._list, lambda _: self.show_selection())
+        self.children = [self._list, row(run_to, self._switch, self._status)]
+
+    def show_step(self) -> None:
+        trace = self.explorer.trace
+        counts = Counter(step.rule_name for step in trace.steps)
+        states = {name: counted(count, "step") for name, count in counts.items()}
+        states |= dict.fromkeys(trace.pipeline.disabled_rules, "switched off")
+        chosen = self._list.value if self._list.value in states else min(states, default=None)
+        self.offer(self._list, [(f"{n}  ·  {states[n]}", n) for n in sorted(states)], chosen)
+
+    def show_selection(self) -> None:
+        is_off = self._list.value in self.explorer.trace.pipeline.disabled_rules
+        self._switch.description = "Switch on" if is_off else "Switch off"
+        self._switch.disabled = self._list.value is None
+        self._status.value = "" if self._list.value else "No rule fires in this trace."
+
+    def _run_to_chosen(self) -> None:
+        name = self._list.value
+        if name and not _run_to(self.explorer, lambda step: step.rule_name == name):
+            self._status.value = f"{name} does not fire after this step."
+
+    def _switch_chosen(self) -> None:
+        pipeline = self.explorer.trace.pipeline
+        disabled = tuple(sorted({*pipeline.disabled_rules} ^ {self._list.value}))
+        options = {**pipeline.options, "disabled_rules": disabled}
+        self.explorer.rerun(dataclasses.replace(pipeline, options=options))
+
+
+class HistoryPanel(Tool):
+    def __init__(self, explorer: Explorer) -> None:
+        super().__init__(explorer)
+        self._list = (
+            widgets.Select(rows=5, layout=_LIST).add_class("hx-rules").add_class("hx-history")
+        )
+        self._status = widgets.Label()
+        self._run_on = button("Run to the next step that touches it", self._run_to_selected)
+        self._is_following = False
+        self.on_choice(self._list, self._follow)
+        self.children = [self._list, row(self._run_on, self._status)]
+
+    def show_selection(self) -> None:
+        if self._is_following:
+            return
+        name, explorer = self.explorer.view.selected, self.explorer
+        # What the current step removed is still drawn, and can be clicked, on its left.
+        events = history(explorer.trace, explorer.step, name) if name else []
+        is_known = explorer.view.has(name) or len(events) > 1
+        options = [(f"step {each.step:,}  ·  {each.words}", each) for each in events] * is_known
+        self.offer(self._list, options, None)
+        self._run_on.disabled = not name
+        self._status.value = "Click a line to go there." if options else "Click an instruction."
+
+    def _follow(self, event: Event | None) -> None:
+        """The list stays as it is, so that the user can walk along it."""
+        if event:
+            self._is_following = True
+            try:
+                self.explorer.step = event.step
+                self.explorer.centre_on(event.name)
+            finally:
+                self._is_following = False
+
+    def _run_to_selected(self) -> None:
+        name = self.explorer.view.selected
+        if not _run_to(self.explorer, lambda step: bool(effect_on(step, name))):
+            self._status.value = f"No later step touches {name}."
+
+
+def _run_to(explorer: Explorer, is_wanted: Callable[[Step], bool]) -> bool:
+    later = enumerate(explorer.trace.steps[explorer.step :], explorer.step + 1)
+    found = next((number for number, step in later if is_wanted(step)), None)
+    if found:
+        explorer.step = found
+    return bool(found)

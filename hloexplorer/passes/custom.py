@@ -1,0 +1,139 @@
+"""Users' own rules and passes. Defining one again under its name replaces it."""
+
+import dataclasses
+import functools
+import inspect
+import re
+import weakref
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import Any
+
+from hloexplorer.errors import HloError, suggestion
+from hloexplorer.ir.module import Module
+from hloexplorer.ir.order import post_order
+from hloexplorer.passes import opaque
+from hloexplorer.passes.registry import PASSES, USERS_PASSES
+from hloexplorer.rewrite import pipeline
+from hloexplorer.rewrite.formulas import part_names, pattern_of
+from hloexplorer.rewrite.graph import Node
+from hloexplorer.rewrite.rule import Rewrite, Rule
+from hloexplorer.rewrite.site import Site
+
+_listeners: list[weakref.WeakMethod[Callable[[set[str]], None]]] = []
+
+
+class Pass(pipeline.Pass):
+    """A pass of rules, of a function from a module to a module, or of a command."""
+
+    def __init__(
+        self,
+        name: str,
+        rules: Sequence[Rule] = (),
+        *,
+        function: Callable[[Module], Module | str] | None = None,
+        command: str | Sequence[str | PathLike[str]] | None = None,
+        timeout: float = 60,
+    ) -> None:
+        if not (isinstance(name, str) and re.fullmatch(r"[\w.-]+", name)):
+            raise HloError(f"A pass's name is made of letters, digits, - and _, not {name!r}.")
+        if sum(map(bool, (rules, function, command))) != 1:
+            raise HloError("Give a pass one of: rules, function= or command=.")
+        if command:
+            only_rule = opaque.command_rule(name, command, timeout)
+        elif function:
+            only_rule = opaque.function_rule(name, function)
+        elif isinstance(rules, list | tuple) and all(isinstance(each, Rule) for each in rules):
+            only_rule = None
+        else:
+            raise HloError("A pass's rules are a list of functions marked @hx.rule(...).")
+        if only_rule:
+            summary = only_rule.explanation
+            super().__init__(name, summary, (only_rule,), run=opaque.run, is_opaque=True)
+        else:
+            super().__init__(name, "Your own rules.", tuple(rules))
+        _register([self])
+
+    def __repr__(self) -> str:
+        return f"<Pass {self.name}>"
+
+
+def rule(formula: str, *, exact: bool = False) -> Callable[[Rewrite], Rule]:
+    """Makes a rule of a function, which gets a site and the parts that the formula's left side
+    names, and returns the replacement or None. It is also a pass, under the function's name."""
+    if not isinstance(formula, str):
+        raise HloError('A rule needs a formula, as in @hx.rule("A * 1 => A").')
+    pattern = pattern_of(formula)
+
+    def define(function: Rewrite) -> Rule:
+        _check_parameters(function, part_names(pattern))
+        checked = _checked(function)
+        made = Rule(
+            " ".join(formula.split()), pattern, checked, exact, "", {}, False, is_users=True
+        )
+        holders = [
+            pipeline.Pass(
+                each.name,
+                each.summary,
+                tuple(made if old.name == made.name else old for old in each.rules),
+            )
+            for each in USERS_PASSES.values()
+            if not each.is_opaque and made.name in (old.name for old in each.rules)
+        ]
+        _register([*holders, pipeline.Pass.of_rule(made)])
+        return made
+
+    return define
+
+
+def on_definition(method: Callable[[set[str]], None]) -> None:
+    """Tells the method, while its object lives, the names of the passes defined from now on."""
+    _listeners[:] = [*(each for each in _listeners if each()), weakref.WeakMethod(method)]
+
+
+def with_latest(old: pipeline.Pipeline) -> pipeline.Pipeline:
+    stages = tuple(
+        stage._replace(passes=tuple(USERS_PASSES.get(each.name, each) for each in stage.passes))
+        for stage in old.stages
+    )
+    return dataclasses.replace(old, stages=stages)
+
+
+def _register(passes: Sequence[pipeline.Pass]) -> None:
+    if taken := next((each.name for each in passes if each.name in PASSES), None):
+        raise HloError(f"'{taken}' is the name of a built-in pass. Choose another.")
+    USERS_PASSES.update((each.name, each) for each in passes)
+    for listener in filter(None, [each() for each in _listeners]):
+        listener({each.name for each in passes})
+
+
+def _check_parameters(function: Rewrite, parts: set[str]) -> None:
+    names = list(inspect.signature(function).parameters)
+    if not names or names[0] in parts:
+        wanted = ", ".join(["at", *sorted(parts)])
+        raise HloError(f"A rule takes the site first: def {function.__name__}({wanted}).")
+    for name in names[1:]:
+        if name not in parts:
+            hint = suggestion(name.lower(), parts)
+            raise HloError(f"The pattern of {function.__name__} has no part '{name}'.{hint}")
+
+
+def _checked(function: Rewrite) -> Rewrite:
+    """The builder verifies each new instruction. This covers what a rule can return."""
+
+    @functools.wraps(function)
+    def checked(at: Site, **parts: Any) -> Node:
+        new, root = function(at, **parts), at.root
+        if new is None or new is root:
+            raise at.refusal("the rule returns a replacement")
+        if not isinstance(new, Node):
+            raise HloError(f"it returned {type(new).__name__}, not an instruction or None")
+        if new.computation is not root.computation or new.is_removed:
+            raise HloError(f"it returned '{new.name}', which is not in {root.computation.name}")
+        upstream = {*root.operands, *parts.values()}
+        needed = post_order([new], lambda node: () if node in upstream else node.dependencies())
+        if any(node is not new and node in root.users for node in needed):
+            raise HloError(f"its result needs '{root.name}', which it replaces: that is a cycle")
+        return new
+
+    return checked

@@ -1,0 +1,40 @@
+"""A few instructions of a computation, as a module of their own."""
+
+from collections.abc import Set
+
+from hloexplorer.ir.module import CONTROL_PREDECESSORS, Computation, Instruction, Module
+from hloexplorer.ir.shape import tuple_shape
+from hloexplorer.rewrite.graph import LiveComputation, Node
+
+_DEVICE_COUNTS = ("replica_count", "num_partitions")
+
+
+def excerpt(module: Module, computation: LiveComputation, kept: Set[Node]) -> Module:
+    """What they read from outside becomes a parameter, and what is read outside a result."""
+    kept = {node for node in kept if node.opcode != "parameter"}
+    inside = [node for node in computation.in_text_order() if node in kept]
+    inputs = dict.fromkeys(each for node in inside for each in node.operands if each not in kept)
+    instructions = [
+        Instruction(node.name, "parameter", node.shape, payload=str(number))
+        for number, node in enumerate(inputs)
+    ]
+    instructions += [n.instruction.with_attributes({CONTROL_PREDECESSORS: None}) for n in inside]
+    results = [
+        node
+        for node in inside
+        if node.is_root or (node.operands and any(user not in kept for user in node.users))
+    ]
+    root_name = results[0].name if len(results) == 1 else _unused("results", computation)
+    if len(results) != 1:
+        shape = tuple_shape(node.shape for node in results)
+        instructions.append(Instruction(root_name, "tuple", shape, tuple(n.name for n in results)))
+    entry = Computation(computation.name, {each.name: each for each in instructions}, root_name)
+    computations = {**module.computations_called_by(instructions), entry.name: entry}
+    header = {key: module.attributes[key] for key in _DEVICE_COUNTS if key in module.attributes}
+    return Module(module.name, computations, entry.name, header)
+
+
+def _unused(name: str, computation: LiveComputation) -> str:
+    while name in computation.nodes:
+        name += "_"
+    return name

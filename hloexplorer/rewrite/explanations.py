@@ -1,0 +1,116 @@
+"""The answers to "why not?": for one instruction, and summed up over a module."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hloexplorer.ir.source import SourceLocation
+from hloexplorer.rewrite.checks import Check
+from hloexplorer.rewrite.driver import Attempt
+from hloexplorer.units import counted
+
+_SOURCES_SHOWN = 3
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    pass_name: str
+    name: str
+    opcode: str
+    attempts: tuple[Attempt, ...]
+    """The nearest rule first."""
+
+    @property
+    def applies(self) -> bool:
+        return bool(self.attempts) and self.attempts[0].applies
+
+    @property
+    def rule_name(self) -> str | None:
+        return self.attempts[0].rule.name if self.attempts else None
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        if self.attempts:
+            return self.attempts[0].checks
+        found = f"{self.name} is {self.opcode}"
+        return (Check("the pass has a rule for its opcode", False, self.name, found),)
+
+    @property
+    def blame(self) -> str | None:
+        return None if self.applies else self.checks[-1].blame
+
+    @property
+    def headline(self) -> str:
+        if self.applies:
+            return f"{self.pass_name} rewrites {self.name}."
+        return f"{self.pass_name} leaves {self.name} alone. To blame: {self.blame}."
+
+    def __repr__(self) -> str:
+        lines = [self.headline]
+        lines += [f"{each.rule.name}: {each.rule.formula}" for each in self.attempts[:1]]
+        lines += [f"  {check}" for check in self.checks]
+        lines += ["Other rules:"] * (len(self.attempts) > 1)
+        lines += [f"  {each.rule.name}: {outcome(each)}" for each in self.attempts[1:]]
+        return "\n".join(lines)
+
+
+def outcome(attempt: Attempt) -> str:
+    return "✓ applies too" if attempt.applies else str(attempt.checks[-1])
+
+
+class NearMiss(NamedTuple):
+    computation: str
+    name: str
+    rule_name: str
+    check: Check
+    source: SourceLocation | None
+
+
+class Reason(NamedTuple):
+    """The near misses of one rule that failed the same check."""
+
+    rule_name: str
+    condition: str
+    misses: tuple[NearMiss, ...]
+
+    @property
+    def example(self) -> str:
+        first = self.misses[0]
+        return f"{first.name}: {first.check.found}"
+
+    @property
+    def sources(self) -> list[str]:
+        counts = Counter(miss.source for miss in self.misses if miss.source)
+        lines = [
+            f"{source.file}:{source.line} ×{count} {source.code()}".strip()
+            for source, count in counts.most_common(_SOURCES_SHOWN)
+        ]
+        more = len(counts) - len(lines)
+        return lines + [f"and {counted(more, 'more line')}"] * bool(more)
+
+
+@dataclass(frozen=True, repr=False)
+class NearMisses:
+    pass_name: str
+    misses: tuple[NearMiss, ...]
+
+    @property
+    def reasons(self) -> list[Reason]:
+        """The commonest first."""
+        groups = defaultdict(list)
+        for miss in self.misses:
+            groups[miss.rule_name, miss.check.condition].append(miss)
+        reasons = (Reason(*key, tuple(misses)) for key, misses in groups.items())
+        return sorted(reasons, key=lambda reason: -len(reason.misses))
+
+    @property
+    def headline(self) -> str:
+        count = len(self.misses)
+        return f"{self.pass_name}: {count:,} near miss{'' if count == 1 else 'es'}"
+
+    def __repr__(self) -> str:
+        lines = [self.headline]
+        for reason in self.reasons:
+            lines.append(f"{len(reason.misses):>6,}  {reason.rule_name}: ✗ {reason.condition}")
+            lines += [f"          {line}" for line in (f"as at {reason.example}", *reason.sources)]
+        return "\n".join(lines)

@@ -1,0 +1,163 @@
+"""A step as a standalone test in XLA's form: HLO with FileCheck lines."""
+
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+
+from hloexplorer.errors import HloError
+from hloexplorer.ir.module import Instruction, Module
+from hloexplorer.ir.order import post_order
+from hloexplorer.ir.parser import parse
+from hloexplorer.progress import Progress
+from hloexplorer.rewrite.changes import Put
+from hloexplorer.rewrite.driver import run_pipeline
+from hloexplorer.rewrite.excerpt import excerpt
+from hloexplorer.rewrite.graph import Graph
+from hloexplorer.rewrite.pipeline import Pipeline, Stage
+from hloexplorer.rewrite.trace import Step, StoppedError, Trace
+
+_WIDENINGS = 8
+_CHECKED_ATTRIBUTES = (
+    "dimensions",
+    "direction",
+    "index",
+    "iota_dimension",
+    "kind",
+    "padding",
+    "slice",
+)
+# Every version of XLA prints these alike.
+_PLAIN_PAYLOAD = re.compile(r"-?[0-9]{1,5}|true|false|-?inf")
+_SKIP = "{{.*}}"
+
+
+def export_test(trace: Trace, step: int) -> str:
+    """A small module on which the rule of this step, counted from 1, fires, with checks of what
+    the step's pass makes of it."""
+    if not isinstance(trace, Trace):
+        raise HloError(f"export_test takes a Trace, not {type(trace).__name__}.")
+    trace.check_step(step)
+    if not step:
+        raise HloError("Step 0 is the start module. The rewrites count from 1.")
+    chosen = trace.steps[step - 1]
+    a_pass = trace.pipeline.passes[chosen.pass_index]
+    options = {
+        option.name: trace.pipeline.options[option.name]
+        for option in a_pass.options
+        if trace.pipeline.options.get(option.name, option.default) != option.default
+    }
+    whole = trace.module_at(step - 1)
+    candidates = [] if a_pass.is_opaque else list(_excerpts(whole, chosen))
+    # A picked rule, or one tried after another was switched off, may not be the first to fit.
+    others = [rule.name for rule in a_pass.rules if rule is not chosen.rule]
+    for settings in (options, {**options, "disabled_rules": others}):
+        pipeline = Pipeline((Stage((a_pass,)),), settings)
+        for module in (*candidates, whole):
+            with suppress(StoppedError):
+                small = run_pipeline(_without_metadata(module), pipeline, Progress())
+                if any(each.rule is chosen.rule for each in small.steps):
+                    return _test_text(small, chosen, options, is_alone=settings is not options)
+    raise HloError(f"{a_pass.name} on its own does not repeat step {step}.")
+
+
+def _excerpts(module: Module, step: Step) -> Iterator[Module]:
+    """The match alone, and then with more and more of what feeds it."""
+    computation = Graph(module).computations[step.computation]
+    nodes = computation.nodes
+    gone = {c.old.name for c in step.changes if isinstance(c, Put) and c.old and not c.new}
+    matched = {nodes[name] for name in (*step.roles, *gone) if name in nodes}
+    kept = {node for node in matched if node.name in gone or not node.operands}
+    kept |= {node for node in matched if matched.intersection(node.operands)} | {nodes[step.root]}
+    for _ in range(_WIDENINGS):
+        yield excerpt(module, computation, kept)
+        kept |= {operand for node in kept for operand in node.operands}
+        kept |= {nodes[name] for name in step.replacement or () if name in nodes}
+
+
+def _without_metadata(module: Module) -> Module:
+    computations = {
+        name: dataclasses.replace(
+            each,
+            instructions={
+                key: instruction.with_attributes({"metadata": None})
+                for key, instruction in each.instructions.items()
+            },
+        )
+        for name, each in module.computations.items()
+    }
+    bare = dataclasses.replace(module, computations=computations, tables={})
+    return parse(str(bare), verify=False)
+
+
+def _test_text(small: Trace, step: Step, options: dict[str, object], *, is_alone: bool) -> str:
+    notes = [f"RUN: hlo-opt %s --passes={step.pass_name} | FileCheck %s", ""]
+    notes.append(f"{step.rule_name}: {step.rule.formula}")
+    notes += [f"The pass needs {name}={value!r}." for name, value in options.items()]
+    notes += ["Another rule fits first, so this needs the others off."] * is_alone
+    checks = _structure_checks(small.after)
+    if _signature(small.before) == _signature(small.after):
+        checks = _name_checks(small.before, small.after)
+    lines = (f"// {' '.join(line.split())}".rstrip() for line in (*notes, "", *checks))
+    return "\n".join(lines) + f"\n\n{small.before}"
+
+
+def _live(module: Module) -> list[Instruction]:
+    instructions = module.entry.instructions
+    names = post_order([module.entry.root_name], lambda name: instructions[name].operands)
+    return [instructions[name] for name in names]
+
+
+def _signatures(module: Module) -> dict[str, int]:
+    """Equal for instructions that the checks cannot tell apart."""
+    found: dict[str, int] = {}
+    for each in module.entry.instructions.values():
+        found[each.name] = hash(_check_text(each, [str(found[name]) for name in each.operands]))
+    return found
+
+
+def _signature(module: Module) -> int:
+    return _signatures(module)[module.entry.root_name]
+
+
+def _structure_checks(module: Module) -> list[str]:
+    """In any order and under any names, because XLA's differ from ours."""
+    signatures = _signatures(module)
+    counts = Counter(signatures.values())
+    uses: dict[str, str] = {}
+    checks = ["CHECK-LABEL: ENTRY"]
+    for number, each in enumerate(_live(module)):
+        variable = f"{re.sub(r'[^A-Z0-9]', '_', each.opcode.upper())}_{number}"
+        # A variable could be bound to the wrong one of two that look the same.
+        is_unique = counts[signatures[each.name]] == 1
+        uses[each.name] = f"[[{variable}]]" if is_unique else "{{[^ ,]+}}"
+        name = f"[[{variable}:[^ ]+]]" if is_unique else "{{[^ ]+}}"
+        text = _check_text(each, [uses[operand] for operand in each.operands])
+        checks.append(f"CHECK-DAG: {'ROOT ' * (each is module.entry.root)}%{name} = {text}")
+    return checks
+
+
+def _check_text(instruction: Instruction, operands: list[str]) -> str:
+    shape = instruction.shape.text(layout=False) if instruction.shape.is_array else ""
+    # An older XLA prints a shape before each operand, and any prints a comment before each fifth.
+    inside = ",".join(f"{{{{[^%]*}}}}%{operand}" for operand in operands)
+    if payload := instruction.payload:
+        inside = payload if _PLAIN_PAYLOAD.fullmatch(payload) else _SKIP
+    attributes = instruction.attributes
+    key = next((key for key in _CHECKED_ATTRIBUTES if key in attributes), None)
+    detail = f"{_SKIP} {key}={attributes[key]}" if key else ""
+    return f"{shape}{_SKIP} {instruction.opcode}({inside}){detail}"
+
+
+def _name_checks(before: Module, after: Module) -> list[str]:
+    """For a pass that leaves the result's own ops as they are, such as `dce`."""
+    old, new = (
+        [*module.computations, *(each.name for each in module.all_instructions())]
+        for module in (before, after)
+    )
+    if gone := sorted({*old} - {*new}):
+        return [f"CHECK-NOT: %{name}{{{{[ ]}}}}" for name in gone]
+    known = set(str(before).splitlines())
+    changed = (line for line in str(after).splitlines() if line not in known)
+    return [f"CHECK{{LITERAL}}: {line}" for line in changed]

@@ -1,0 +1,81 @@
+"""What a pipeline's rules make of a module as it stands. Nothing is changed."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hloexplorer.ir.module import Module
+from hloexplorer.ir.source import source_location
+from hloexplorer.rewrite.driver import Attempt, Driver
+from hloexplorer.rewrite.editor import Editor
+from hloexplorer.rewrite.explanations import Explanation, NearMiss, NearMisses
+from hloexplorer.rewrite.graph import Graph, Node
+from hloexplorer.rewrite.pipeline import Pass, Pipeline
+from hloexplorer.rewrite.rule import Rule
+
+
+class Place(NamedTuple):
+    """By name, because undoing a rule that applied brings instructions back as new nodes."""
+
+    computation: str
+    name: str
+
+
+class Match(NamedTuple):
+    a_pass: Pass
+    rule: Rule
+    place: Place
+
+
+class Survey:
+    def __init__(self, module: Module, pipeline: Pipeline) -> None:
+        self._module, self._pipeline = module, pipeline
+        self._editor = Editor(Graph(module))
+
+    def explain(self, a_pass: Pass, name: str) -> Explanation:
+        node = self._editor.graph.node_named(name)
+        place, driver = Place(node.computation.name, node.name), self._driver(a_pass)
+        rules = [rule for rule in a_pass.rules if rule.pattern.admits(node.opcode)]
+        # If the pass has one rule, its pattern is the best account of what the pass is for.
+        rules = list(a_pass.rules) if len(a_pass.rules) == 1 else rules
+        attempts = [driver.attempt(rule, self._node(place)) for rule in rules]
+        return Explanation(a_pass.name, node.name, node.opcode, _nearest_first(attempts))
+
+    def matches(self, a_pass: Pass) -> Iterator[Match]:
+        driver = self._driver(a_pass)
+        for place in self._places(a_pass, driver):
+            for rule in driver.rules_for(self._node(place)):
+                node = self._node(place)
+                if rule.pattern.fits(node) and driver.attempt(rule, node).applies:
+                    yield Match(a_pass, rule, place)
+
+    def near_misses(self, a_pass: Pass) -> NearMisses:
+        """The instructions that a rule seems made for, and that no rule of the pass rewrites."""
+        driver, misses = self._driver(a_pass), []
+        for place in self._places(a_pass, driver):
+            node = self._node(place)
+            rules = driver.rules_for(node)
+            near = [rule for rule in rules if rule.is_near(node)]
+            attempts = [driver.attempt(rule, self._node(place)) for rule in rules if near]
+            if near and not any(each.applies for each in attempts):
+                nearest = _nearest_first([each for each in attempts if each.rule in near])[0]
+                source = source_location(node.instruction, self._module)
+                misses.append(NearMiss(*place, nearest.rule.name, nearest.checks[-1], source))
+        return NearMisses(a_pass.name, tuple(misses))
+
+    def _driver(self, a_pass: Pass) -> Driver:
+        return Driver(a_pass, 0, self._pipeline.options_for(a_pass), self._editor, [])
+
+    def _node(self, place: Place) -> Node:
+        return self._editor.graph.computations[place.computation].nodes[place.name]
+
+    def _places(self, a_pass: Pass, driver: Driver) -> list[Place]:
+        names = [] if a_pass.is_opaque else [each.name for each in driver.computations()]
+        computations = self._module.computations
+        return [Place(each, name) for each in names for name in computations[each].instructions]
+
+
+def _nearest_first(attempts: list[Attempt]) -> tuple[Attempt, ...]:
+    """Those that apply stay in the pass's order, so the first is the one that would fire."""
+    return tuple(
+        sorted(attempts, key=lambda each: (not each.applies, -each.closeness * (not each.applies)))
+    )

@@ -1,0 +1,116 @@
+import json
+
+import jax
+import jax.numpy as jnp
+import pytest
+from support import DUMPS, SHARED, dump_trace, entry, gallery, needs_shared
+
+import hloexplorer as hx
+
+SOFTMAX, FOLDER = "triton-softmax-rewriter", "collective-select-folder"
+# For each case that its pass leaves alone: the instruction to blame, and words of the reason.
+SOFTMAX_REASONS = {
+    "DoesNotFuseDiamondInvolvingUnsupportedTritonInstruction": ("divide", "no divide for bf16"),
+    "CanNotFuseSoftmaxDiamondWithWrongLayout": ("param_0", "producer has the default layout"),
+    "CanNotFuseSoftmaxDiamondWithWrongReduceDimension": ("reduce", "reduces dimension 0"),
+    "CanNotFuseSoftmaxDiamondWithWrongBroadcastDimension": ("broadcast", "dimensions={1}"),
+    "CanNotFuseSoftmaxDiamondWithParameterReducerIdentity": ("identity", "is a parameter"),
+    "CanNotFuseSoftmaxDiamondWithTritonIncompatibleReducer": ("reduce", "no is-finite"),
+    "CanNotFuseSoftmaxDiamondWithTransposeBitcast": ("broadcast", "{2,0,1}"),
+    "CanNotFuseSoftmaxDiamondWithNonFusibleBitcastBetweenReduceAndProducer": ("bitcast_0", "no rectangle"),
+    "DoesNotFuseIntermediateBinaryElementwiseWithBothSplatOperandsIntoDiamond": ("param_0", "neither of multiply_splat_param's operands is a splat"),
+    "FusionDecisionIsCapturedExplicitly": ("identity_f8", "starts from a constant"),
+    "DoesNotFuseIfResultingFusionCannotBeTiled": ("param_0", "over 1,048,576 elements"),
+    "DoNotFuseNormalizationWithVeryLongRowsIfProfitabilityCheckIsEnabled.1": ("subtract", "registers spill"),
+}  # fmt: skip
+FOLDER_REASONS = {
+    "MoreThanOnePair_NotTransformed.0": ("prd", "true on source 1 but false on source 0"),
+    "MoreThanOnePair_NotTransformed.1": ("prd", "true on source 0 but false on source 1"),
+    "NegatedPredicate_NotTransformed": ("negated_predicate", "is a not"),
+    "WrongNesting_NotTransformed": ("sum", "one side is replica-id or partition-id"),
+    "CondensedPipelineParallelism_IncompatibleGroupMode": ("replica_id", "the id is a partition-id"),
+}  # fmt: skip
+REASONS = {SOFTMAX: SOFTMAX_REASONS, FOLDER: FOLDER_REASONS}
+
+
+def cases(suite):
+    folder = SHARED / "conformance" / suite
+    for name, record in json.loads((folder / "expected.json").read_text()).items():
+        options = record.get("options", {})
+        if suite == SOFTMAX:
+            options = {**options, "device": "mi200" if "device" in options else "a6000"}
+        if not record.get("error"):
+            yield name, hx.load(folder / f"{name}.hlo"), options
+
+
+@needs_shared
+@pytest.mark.parametrize("suite", REASONS)
+def test_no_unchanged_case_lacks_a_reason(suite):
+    unchanged = {n for n, m, o in cases(suite) if not hx.run_passes(m, [suite], **o).changed}
+    assert unchanged == set(REASONS[suite])
+
+
+@needs_shared
+@pytest.mark.parametrize(("suite", "case"), [(s, case) for s in REASONS for case in REASONS[s]])
+def test_the_reason_is_the_right_one(suite, case):
+    module, options = next((m, o) for name, m, o in cases(suite) if name == case)
+    misses = hx.near_misses(module, suite, **options).misses
+    answer = hx.why_not(module, suite, misses[-1].name, **options)
+    blame, words = REASONS[suite][case]
+    assert (answer.applies, answer.blame) == (False, blame)
+    assert words in str(answer.checks[-1])
+    assert all(check.passed for check in answer.checks[:-1])
+
+
+@needs_shared
+def test_llamas_norms_do_not_fuse_because_the_gradient_reuses_their_scale():
+    trace = dump_trace(DUMPS[0])
+    commonest = hx.near_misses(trace, SOFTMAX).reasons[0]
+    assert commonest.condition == "a trivial path leads from the broadcast to a reduce"
+    assert any(
+        m.check.blame.startswith("rsqrt") and "users" in m.check.found for m in commonest.misses
+    )
+
+
+def test_the_table_gives_python_lines_and_inherits_a_traces_options():
+    def two_softmaxes(x):
+        first = jnp.exp(x) / jnp.exp(x).sum(-1, keepdims=True, dtype=x.dtype)
+        return first, jnp.cos(x) / jnp.cos(x).sum(-1, keepdims=True, dtype=x.dtype)
+
+    module = hx.from_jax(two_softmaxes, jax.ShapeDtypeStruct((64, 128), jnp.bfloat16))
+    table = hx.near_misses(hx.run_passes(module), SOFTMAX)
+    (reason,) = table.reasons
+    assert (len(reason.misses), reason.condition) == (2, "Triton supports the root")
+    assert "first = jnp.exp(x)" in str(table)
+    assert not hx.near_misses(hx.run_passes(module, support_16_bit_divide=True), SOFTMAX).misses
+
+
+def test_mismatched_biases_are_a_near_miss():
+    module = entry("""x = f32[2,4,3] parameter(0)  k = f32[2,3,2] parameter(1)
+        conv = convolution(x, k), window={size=2}, dim_labels=b0f_0io->b0f
+        one = add(conv, f32[2,3,2] broadcast(f32[2] constant({1, 2})), dimensions={2})
+        two = add(one, f32[2,3,2] broadcast(f32[2] constant({3, 5})), dimensions={0})""")
+    (miss,) = hx.near_misses(module, "gpu-algebraic-simplifier").misses
+    assert (miss.name, miss.rule_name) == ("two", "merge_convolution_biases")
+    assert "[2] and [0]" in str(hx.why_not(module, "gpu-algebraic-simplifier", "two").checks[-1])
+
+
+def test_it_says_what_applies_and_where_the_pass_does_not_look():
+    module = gallery("softmax")
+    assert hx.why_not(module, SOFTMAX, "%shifted").applies
+    fused = hx.run_passes(module, [SOFTMAX])
+    assert "is inside a fusion" in str(hx.why_not(fused, SOFTMAX, "shifted"))
+    assert "on the thread main" in str(
+        hx.why_not(module, SOFTMAX, "shifted", execution_threads=["x"])
+    )
+    assert "switched on" in str(
+        hx.why_not(module, SOFTMAX, "shifted", disabled_rules="fuse_diamond")
+    )
+    assert "a rule for its opcode" in str(hx.why_not(module, "tuple-simplifier", "shifted"))
+
+
+def test_mistyped_names_get_a_suggestion():
+    with pytest.raises(hx.HloError, match="Did you mean 'shifted'"):
+        hx.why_not(gallery("softmax"), SOFTMAX, "shiftd")
+    with pytest.raises(hx.HloError, match="Did you mean 'add_zero'"):
+        hx.run_passes(gallery("softmax"), disabled_rules=["add_zer"])
