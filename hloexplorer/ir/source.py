@@ -1,16 +1,23 @@
 """Where in the user's Python an instruction came from."""
 
 import linecache
+import re
 from typing import NamedTuple
 
 from hloexplorer.ir import attributes
 from hloexplorer.ir.module import Instruction, Module
+
+_NOTEBOOK_CELL = re.compile(r"ipykernel_\d+[/\\]\d+\.py$|^<(ipython-input|magic)")
 
 
 class SourceLocation(NamedTuple):
     file: str
     line: int
     function: str = ""
+
+    def __str__(self) -> str:
+        file = "a notebook cell" if _NOTEBOOK_CELL.search(self.file) else self.file
+        return f"{file}, line {self.line}"
 
     def code(self) -> str:
         """The line itself, if it is in a notebook cell or in a Python file on this machine."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable
-from itertools import chain, islice
+from collections.abc import Callable, Sequence
+from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING
 
 import ipywidgets as widgets
@@ -41,9 +41,8 @@ class MatchesPanel(Tool):
         passes = dict.fromkeys(self.explorer.trace.pipeline.passes)
         found = chain.from_iterable(map(self.explorer.survey.matches, passes))
         self._matches = list(islice(found, self._most))
-        labels = (
-            f"{each.place.name}  ·  {each.rule.name}  ·  {each.rule.formula}  ·  {each.a_pass.name}"
-            for each in self._matches
+        labels = _columns(
+            [(m.place.name, m.rule.name, m.a_pass.name, m.rule.formula) for m in self._matches]
         )
         self.offer(self._list, [(label, n) for n, label in enumerate(labels)], None)
         count, is_cut = len(self._matches), len(self._matches) == self._most
@@ -93,7 +92,8 @@ class RulesPanel(Tool):
         states = {name: counted(count, "step") for name, count in counts.items()}
         states |= dict.fromkeys(trace.pipeline.disabled_rules, "switched off")
         chosen = self._list.value if self._list.value in states else min(states, default=None)
-        self.offer(self._list, [(f"{n}  ·  {states[n]}", n) for n in sorted(states)], chosen)
+        labels = _columns(sorted(states.items()))
+        self.offer(self._list, list(zip(labels, sorted(states), strict=True)), chosen)
 
     def show_selection(self) -> None:
         is_off = self._list.value in self.explorer.trace.pipeline.disabled_rules
@@ -159,3 +159,9 @@ def _run_to(explorer: Explorer, is_wanted: Callable[[Step], bool]) -> bool:
     if found:
         explorer.step = found
     return bool(found)
+
+
+def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Aligned with no-break spaces, which a menu does not collapse."""
+    widths = [max(map(len, column)) + 3 for column in zip(*rows, strict=True)]
+    return ["".join(map(str.ljust, each, widths, repeat("\xa0"))).rstrip() for each in rows]

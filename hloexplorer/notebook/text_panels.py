@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from base64 import b64encode
+from dataclasses import replace
 from html import escape
 from typing import TYPE_CHECKING
 
@@ -38,7 +39,8 @@ class EditPanel(Tool):
         if self._text.value != self._applied:  # A draft with a typo is the user's to finish.
             return
         module = self.explorer.trace.before
-        text = self._as_typed.get(module, str(module))
+        # The tables of stack frames would fill the box. They are put back after an edit.
+        text = self._as_typed.get(module) or str(replace(module, tables={}))
         self._text.disabled = len(text) > MAX_EDITED_CHARACTERS
         if self._text.disabled:
             text = (
@@ -58,6 +60,7 @@ class EditPanel(Tool):
             note = "Your text is kept. The steps above are from before this edit."
             self._error.value = error_html(HloError(f"{error}\n{note}"))
             return
+        module = replace(module, tables=module.tables or before.tables)
         self._as_typed[module] = self._applied = text
         self.explorer.rerun(self.explorer.trace.pipeline, module)
 

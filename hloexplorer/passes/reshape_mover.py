@@ -3,6 +3,7 @@
 from hloexplorer.ir.opcodes import ELEMENTWISE
 from hloexplorer.ir.reshapes import unmodified_axes
 from hloexplorer.ir.shape import array_shape
+from hloexplorer.rewrite.checks import Checklist, describe_users
 from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.graph import LiveComputation, Node, by_position
 from hloexplorer.rewrite.patterns import op
@@ -98,6 +99,14 @@ def _movable(computation: LiveComputation) -> set[Node]:
     return movable
 
 
+def _vet(checks: Checklist) -> None:
+    node = checks.root
+    if moved := _rearrangement_to_sink(node):
+        is_movable = node in _movable(node.computation)
+        condition = "the rearrangement can pass all its users"
+        checks.require(is_movable, condition, moved, lambda: describe_users(moved))
+
+
 def _run(driver: Driver) -> None:
     for computation in driver.computations():
         for node in sorted(_movable(computation), key=by_position):
@@ -109,5 +118,6 @@ RESHAPE_MOVER = Pass(
     "Sinks reshapes and transposes below elementwise ops.",
     (sink_rearrangement,),
     run=_run,
+    vet=_vet,
     xla_class="ReshapeMover",
 )

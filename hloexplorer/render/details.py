@@ -1,6 +1,5 @@
 """What a click on an instruction shows."""
 
-import re
 from typing import Any
 
 from hloexplorer.ir import attributes
@@ -9,7 +8,6 @@ from hloexplorer.ir.source import source_location
 from hloexplorer.rewrite.graph import Node
 
 _LONGEST_TEXT = 4000
-_NOTEBOOK_CELL = re.compile(r"ipykernel_\d+[/\\]\d+\.py$|^<(ipython-input|magic)")
 
 
 def node_details(node: Node) -> dict[str, Any]:
@@ -23,8 +21,7 @@ def node_details(node: Node) -> dict[str, Any]:
         "callees": list(node.instruction.callees),
     }
     if location := source_location(node.instruction, node.computation.graph.origin):
-        file = "a notebook cell" if _NOTEBOOK_CELL.search(location.file) else location.file
         function = f", in {location.function}" if location.function.isidentifier() else ""
-        details["source"] = f"{file}, line {location.line}{function}"
+        details["source"] = f"{location}{function}"
         details["code"] = location.code()
     return details

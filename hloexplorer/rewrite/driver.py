@@ -138,6 +138,8 @@ class Driver:
         try:
             if reason := self._reason_to_skip(node.computation):
                 raise site.refusal("the pass looks at its computation", found=reason)
+            if self.a_pass.vet:
+                self.a_pass.vet(site)
             self._apply(rule, site, {})
         except RefusedError as refusal:
             failed.append(refusal.check)

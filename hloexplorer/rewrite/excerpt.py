@@ -34,6 +34,15 @@ def excerpt(module: Module, computation: LiveComputation, kept: Set[Node]) -> Mo
     return Module(module.name, computations, entry.name, header)
 
 
+def with_idle_entry(module: Module, uncalled: str) -> Module:
+    """A computation that nothing calls, beside an entry that does nothing."""
+    body = module.computations[uncalled]
+    nothing = Instruction(f"{uncalled}_nothing", "tuple", tuple_shape(()))
+    entry = Computation(module.entry_name, {nothing.name: nothing}, nothing.name)
+    callees = module.computations_called_by(body.instructions.values())
+    return Module(module.name, {**callees, uncalled: body, entry.name: entry}, entry.name)
+
+
 def _unused(name: str, computation: LiveComputation) -> str:
     while name in computation.nodes:
         name += "_"

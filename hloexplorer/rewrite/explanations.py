@@ -43,7 +43,8 @@ class Explanation:
     def headline(self) -> str:
         if self.applies:
             return f"{self.pass_name} rewrites {self.name}."
-        return f"{self.pass_name} leaves {self.name} alone. To blame: {self.blame}."
+        because = f", because of {self.blame}" * (self.blame != self.name)
+        return f"{self.pass_name} leaves {self.name} alone{because}."
 
     def __repr__(self) -> str:
         lines = [self.headline]
@@ -64,10 +65,12 @@ class NearMiss(NamedTuple):
     rule_name: str
     check: Check
     source: SourceLocation | None
+    cause: str
+    """What the check found, without the names and figures that vary from one miss to the next."""
 
 
 class Reason(NamedTuple):
-    """The near misses of one rule that failed the same check."""
+    """The near misses of one rule that failed the same check for the same cause."""
 
     rule_name: str
     condition: str
@@ -82,7 +85,7 @@ class Reason(NamedTuple):
     def sources(self) -> list[str]:
         counts = Counter(miss.source for miss in self.misses if miss.source)
         lines = [
-            f"{source.file}:{source.line} ×{count} {source.code()}".strip()
+            f"{count} at {source}: {source.code()}".removesuffix(": ")
             for source, count in counts.most_common(_SOURCES_SHOWN)
         ]
         more = len(counts) - len(lines)
@@ -99,8 +102,8 @@ class NearMisses:
         """The commonest first."""
         groups = defaultdict(list)
         for miss in self.misses:
-            groups[miss.rule_name, miss.check.condition].append(miss)
-        reasons = (Reason(*key, tuple(misses)) for key, misses in groups.items())
+            groups[miss.rule_name, miss.check.condition, miss.cause].append(miss)
+        reasons = (Reason(*key[:2], tuple(misses)) for key, misses in groups.items())
         return sorted(reasons, key=lambda reason: -len(reason.misses))
 
     @property

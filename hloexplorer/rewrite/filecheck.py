@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Instruction, Module
@@ -13,7 +14,7 @@ from hloexplorer.ir.parser import parse
 from hloexplorer.progress import Progress
 from hloexplorer.rewrite.changes import Put
 from hloexplorer.rewrite.driver import run_pipeline
-from hloexplorer.rewrite.excerpt import excerpt
+from hloexplorer.rewrite.excerpt import excerpt, with_idle_entry
 from hloexplorer.rewrite.graph import Graph
 from hloexplorer.rewrite.pipeline import Pipeline, Stage
 from hloexplorer.rewrite.trace import Step, StoppedError, Trace
@@ -50,21 +51,23 @@ def export_test(trace: Trace, step: int) -> str:
     }
     whole = trace.module_at(step - 1)
     candidates = [] if a_pass.is_opaque else list(_excerpts(whole, chosen))
-    # A picked rule, or one tried after another was switched off, may not be the first to fit.
-    others = [rule.name for rule in a_pass.rules if rule is not chosen.rule]
-    for settings in (options, {**options, "disabled_rules": others}):
+    # On its own, a match may go to another rule: as when it was picked, or newly made in a sweep.
+    alone = {**options, "disabled_rules": [r.name for r in a_pass.rules if r is not chosen.rule]}
+    for modules, settings in product((candidates, [whole]), (options, alone)):
         pipeline = Pipeline((Stage((a_pass,)),), settings)
-        for module in (*candidates, whole):
+        for module in modules:
             with suppress(StoppedError):
                 small = run_pipeline(_without_metadata(module), pipeline, Progress())
                 if any(each.rule is chosen.rule for each in small.steps):
-                    return _test_text(small, chosen, options, is_alone=settings is not options)
+                    return _test_text(small, chosen, options, is_alone=settings is alone)
     raise HloError(f"{a_pass.name} on its own does not repeat step {step}.")
 
 
 def _excerpts(module: Module, step: Step) -> Iterator[Module]:
     """The match alone, and then with more and more of what feeds it."""
     computation = Graph(module).computations[step.computation]
+    if computation.name != module.entry_name and not computation.callers:
+        yield with_idle_entry(module, computation.name)
     nodes = computation.nodes
     gone = {c.old.name for c in step.changes if isinstance(c, Put) and c.old and not c.new}
     matched = {nodes[name] for name in (*step.roles, *gone) if name in nodes}

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from hloexplorer.errors import HloError, suggestion
+from hloexplorer.rewrite.checks import Checklist
 from hloexplorer.rewrite.rule import Rule
 
 if TYPE_CHECKING:
@@ -64,6 +65,8 @@ class Pass:
     """XLA's own copies of this pass, which a comparison switches off."""
     skipped_callers: tuple[str, ...] = ("fusion",)
     """It stays out of the computations that these ops call."""
+    vet: Callable[[Checklist], None] | None = None
+    """Asks, of one instruction, whatever `run` asks before it tries a rule there."""
     heeds_threads: bool = True
     is_opaque: bool = False
     """Whether it takes the whole module and gives another, in one step."""

@@ -1,9 +1,10 @@
 """What a pipeline's rules make of a module as it stands. Nothing is changed."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from hloexplorer.ir.module import Module
+from hloexplorer.ir.module import Computation, Module
 from hloexplorer.ir.source import source_location
 from hloexplorer.rewrite.driver import Attempt, Driver
 from hloexplorer.rewrite.editor import Editor
@@ -59,7 +60,9 @@ class Survey:
             if near and not any(each.applies for each in attempts):
                 nearest = _nearest_first([each for each in attempts if each.rule in near])[0]
                 source = source_location(node.instruction, self._module)
-                misses.append(NearMiss(*place, nearest.rule.name, nearest.checks[-1], source))
+                check = nearest.checks[-1]
+                cause = _cause(check.found, self._module.computations[place.computation])
+                misses.append(NearMiss(*place, nearest.rule.name, check, source, cause))
         return NearMisses(a_pass.name, tuple(misses))
 
     def _driver(self, a_pass: Pass) -> Driver:
@@ -72,6 +75,12 @@ class Survey:
         names = [] if a_pass.is_opaque else [each.name for each in driver.computations()]
         computations = self._module.computations
         return [Place(each, name) for each in names for name in computations[each].instructions]
+
+
+def _cause(found: str, computation: Computation) -> str:
+    instructions = computation.instructions
+    words = re.findall(r"[A-Za-z_][\w.-]*", found.partition(" users:")[0])
+    return " ".join(instructions[word].opcode if word in instructions else word for word in words)
 
 
 def _nearest_first(attempts: list[Attempt]) -> tuple[Attempt, ...]:

@@ -1,4 +1,5 @@
 import json
+import re
 
 import jax
 import jax.numpy as jnp
@@ -65,11 +66,21 @@ def test_the_reason_is_the_right_one(suite, case):
 @needs_shared
 def test_llamas_norms_do_not_fuse_because_the_gradient_reuses_their_scale():
     trace = dump_trace(DUMPS[0])
-    commonest = hx.near_misses(trace, SOFTMAX).reasons[0]
-    assert commonest.condition == "a trivial path leads from the broadcast to a reduce"
-    assert any(
-        m.check.blame.startswith("rsqrt") and "users" in m.check.found for m in commonest.misses
-    )
+    reasons = hx.near_misses(trace, SOFTMAX).reasons
+    (norms,) = (reason for reason in reasons if reason.misses[0].check.blame.startswith("rsqrt"))
+    assert norms.condition == "a trivial path leads from the broadcast to a reduce"
+    assert all(re.match(r"rsqrt\S* has \d users", miss.check.found) for miss in norms.misses)
+
+
+def test_what_a_pass_asks_before_its_rule_is_a_reason_too():
+    body = "x = f32[4] parameter(0)  r = f32[2,2] reshape(x)  n = negate(r)  t = tuple(n, r)"
+    for name, instruction, header, words in (
+        ("reshape-mover", "n", "", "r has 2 users: n, t"),
+        ("layout-normalization", "r", ", is_scheduled=true", "not scheduled"),
+    ):
+        module = entry(body, header=header)
+        assert not hx.run_passes(module, [name]).changed
+        assert words in str(hx.why_not(module, name, instruction).checks[-1])
 
 
 def test_the_table_gives_python_lines_and_inherits_a_traces_options():

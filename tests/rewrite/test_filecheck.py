@@ -49,7 +49,8 @@ def test_every_rule(entry):
 
 
 @needs_shared
-def test_a_diamond_of_a_real_dump_comes_out_small():
+@pytest.mark.parametrize("rule_name", ["fuse_diamond", "remove_dead_computation", "merge_reshapes"])
+def test_a_step_of_a_real_dump_comes_out_small(rule_name):
     trace = dump_trace(DUMPS[0])
-    number = 1 + [step.rule_name for step in trace.steps].index("fuse_diamond")
+    number = 1 + [step.rule_name for step in trace.steps].index(rule_name)
     assert assert_tests_the_pass(trace, number).instruction_count < 20
