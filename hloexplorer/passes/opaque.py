@@ -38,6 +38,8 @@ def command_rule(
         words = shlex.split(command) if isinstance(command, str) else list(map(os.fspath, command))
     except (ValueError, TypeError) as error:
         raise HloError(f"Cannot read the command {command!r}: {error}.") from None
+    if not words:
+        raise HloError("The command is empty.")
     explanation = f"The module as `{shlex.join(words)}` prints it."
     return _rule(
         name, "module => command(module)", explanation, lambda m: _output(words, m, timeout)

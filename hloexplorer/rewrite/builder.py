@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from hloexplorer.errors import HloError
 from hloexplorer.ir import attributes, literal, windows
 from hloexplorer.ir.inference import infer_shape
 from hloexplorer.ir.module import CONTROL_PREDECESSORS, Computation, Instruction
@@ -28,6 +29,11 @@ class Builder:
         self, opcode: str, *operands: Node, shape: Shape | None = None, **settings: Setting
     ) -> Node:
         """A new instruction. Its shape is inferred unless it is given."""
+        for operand in operands:
+            if not isinstance(operand, Node):
+                raise HloError(f"{operand!r} is not an instruction. For a number, use at.filled.")
+        if not isinstance(shape, Shape | None):
+            raise HloError(f"shape= takes an instruction's shape, not {shape!r}.")
         draft = Instruction("", opcode, shape or self.root.shape)
         return self._build(draft, operands, settings, infer=shape is None)
 

@@ -97,7 +97,7 @@ class Pattern:
             return bindings
         checks.closeness = miss.progress
         found = describe_users if miss.wanted == _ONE_USER else describe
-        condition = f"{miss.node.name} is {miss.wanted}"
+        condition = f"{miss.node.name} should be {miss.wanted}"
         raise checks.refusal(condition, miss.node, lambda: found(miss.node))
 
     def _orders(self) -> tuple[tuple["Pattern", ...], ...]:

@@ -87,6 +87,8 @@ def test_defining_again_replaces_it_in_passes_too():
         (lambda at, a: at.constant(1, "s32"), r"replace f32\[4\].* with s32"),
         (lambda at, a: at.op("add", a, at.constant(1, "s32")), "add"),
         (lambda at, a: at.op("exp", a), "exp"),
+        (lambda at, a: at.op("add", a, 1), "1 is not an instruction"),
+        (lambda at, a: at.op("abs", a, shape=(4,)), "takes an instruction's shape"),
         (lambda at, a: at.op("abs", at.op("abs", at.root)), "cycle"),
         (lambda at, a: at.op("abs", *at.root.users), "cycle"),
     ],
