@@ -57,12 +57,18 @@ def server(browser, tmp_path_factory):
         process = subprocess.Popen(command, cwd=home, env=environment, stdout=log, stderr=log)
     try:
         deadline = time.monotonic() + 90
-        while "is running at" not in (home / "log").read_text():
+        info_file = home / "RUNTIME" / f"jpserver-{process.pid}.json"
+        # Jupyter makes this file empty, and fills it a moment later.
+        while not (
+            "is running at" in (home / "log").read_text()
+            and info_file.exists()
+            and info_file.read_text().rstrip().endswith("}")
+        ):
             assert process.poll() is None and time.monotonic() < deadline, (
                 home / "log"
             ).read_text()
             time.sleep(0.1)
-        info = json.loads((home / "RUNTIME" / f"jpserver-{process.pid}.json").read_text())
+        info = json.loads(info_file.read_text())
         yield Server(f"http://127.0.0.1:{info['port']}", token, home / "hloexplorer-notebooks")
     finally:
         process.terminate()
