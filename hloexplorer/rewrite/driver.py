@@ -141,6 +141,8 @@ class Driver:
             if self.a_pass.vet:
                 self.a_pass.vet(site)
             self._apply(rule, site, {})
+            if rule.name in self._disabled:
+                raise site.refusal("the rule is switched on", found="it is in disabled_rules")
         except RefusedError as refusal:
             failed.append(refusal.check)
         self._editor.roll_back()
@@ -155,8 +157,6 @@ class Driver:
         except Exception as error:
             self._editor.roll_back()
             raise RuleFailedError(self._failure(rule, site.root, error)) from error
-        if rule.name in self._disabled:
-            raise site.refusal("the rule is switched on", found="it is in disabled_rules")
 
     def _failure(self, rule: Rule, node: Node, error: Exception) -> str:
         cause = str(error) if isinstance(error, HloError) else f"{type(error).__name__}: {error}"

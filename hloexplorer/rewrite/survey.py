@@ -85,6 +85,6 @@ def _cause(found: str, computation: Computation) -> str:
 
 def _nearest_first(attempts: list[Attempt]) -> tuple[Attempt, ...]:
     """Those that apply stay in the pass's order, so the first is the one that would fire."""
-    return tuple(
-        sorted(attempts, key=lambda each: (not each.applies, -each.closeness * (not each.applies)))
-    )
+    applying = [each for each in attempts if each.applies]
+    failed = [each for each in attempts if not each.applies]
+    return (*applying, *sorted(failed, key=lambda each: -each.closeness))

@@ -56,6 +56,11 @@ def products(at: Site, algorithms: Iterable[str]) -> tuple[Node, list[int]]:
     return multiply(at, *factors), list(range(len(result), len(labels)))
 
 
+def outer_product(at: Site, algorithms: Iterable[str]) -> Node:
+    at.require(not at.root.ints("lhs_contracting_dims"), "it contracts nothing")
+    return products(at, algorithms)[0]
+
+
 def summed_products(at: Site, algorithms: Iterable[str]) -> Node:
     each, axes = products(at, algorithms)
     dtype = at.root.dtype
@@ -101,5 +106,4 @@ def dot_of_nothing(at: Site) -> Node:
 )
 def dot_as_multiply(at: Site) -> Node:
     """An outer product has no sums. It is now done at the type's full precision."""
-    at.require(not at.root.ints("lhs_contracting_dims"), "it contracts nothing")
-    return products(at, PLAIN_ALGORITHMS)[0]
+    return outer_product(at, PLAIN_ALGORITHMS)

@@ -9,7 +9,7 @@ from hloexplorer.passes.simplifier.dot_strength import (
     DOT,
     algorithm,
     free_sizes,
-    products,
+    outer_product,
     summed_products,
 )
 from hloexplorer.passes.simplifier.facts import IGNORING_LAYOUT
@@ -61,8 +61,7 @@ def merge_convolution_biases(
 def gpu_dot_as_multiply(at: Site) -> Node:
     """An outer product has no sums. It is now done at the type's full precision, whichever of the
     GPU's algorithms it asked for."""
-    at.require(not at.root.ints("lhs_contracting_dims"), "it contracts nothing")
-    return products(at, MULTIPLIES)[0]
+    return outer_product(at, MULTIPLIES)
 
 
 @rule(
