@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from hloexplorer.loading.files import load
     from hloexplorer.loading.jax_functions import from_jax
     from hloexplorer.notebook.catalogue import catalogue
-    from hloexplorer.notebook.explorer import explore
+    from hloexplorer.notebook.explore import explore
     from hloexplorer.passes.custom import Pass, rule
     from hloexplorer.passes.questions import near_misses, why_not
     from hloexplorer.passes.registry import run_passes
@@ -61,7 +61,7 @@ _HOMES = {
     "fuse_diamond": "passes.softmax.operations",
     "match_diamond": "passes.softmax.operations",
     "compare": "run.compare",
-    "explore": "notebook.explorer",
+    "explore": "notebook.explore",
     "from_jax": "loading.jax_functions",
     "load": "loading.files",
     "load_ipython_extension": "notebook.extension",

@@ -1,27 +1,23 @@
 """The explorer: a trace's graph, stepper, pass editor, tools and Run button as one widget."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import ipywidgets as widgets
 import traitlets
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
-from hloexplorer.loading.sources import as_module
+from hloexplorer.notebook.panels import TOOLS
 from hloexplorer.notebook.pipeline_editor import PipelineEditor
-from hloexplorer.notebook.progress_bars import CellProgress, HtmlProgress
+from hloexplorer.notebook.progress_bars import HtmlProgress
 from hloexplorer.notebook.run_panel import RunPanel, error_html
 from hloexplorer.notebook.stage import Stage
-from hloexplorer.notebook.steering_panels import HistoryPanel, MatchesPanel, RulesPanel
-from hloexplorer.notebook.text_panels import EditPanel, ExportPanel
-from hloexplorer.notebook.tool import Tool, ToolBox, button
+from hloexplorer.notebook.tool import ToolBox, button
 from hloexplorer.notebook.transport import Transport
-from hloexplorer.notebook.why_not_panel import WhyNotPanel
 from hloexplorer.passes.custom import on_definition, with_latest
-from hloexplorer.passes.registry import PassChoice, run_passes
-from hloexplorer.progress import Progress, reporting_to
+from hloexplorer.progress import Progress
 from hloexplorer.render.view import View
 from hloexplorer.rewrite.driver import run_pipeline
 from hloexplorer.rewrite.pipeline import Pipeline
@@ -29,14 +25,6 @@ from hloexplorer.rewrite.survey import Survey
 from hloexplorer.rewrite.trace import StoppedError, Trace
 
 _UNDO_DEPTH = 20
-_TOOLS: dict[str, type[Tool]] = {
-    "Why not?": WhyNotPanel,
-    "Matches": MatchesPanel,
-    "Rules": RulesPanel,
-    "History": HistoryPanel,
-    "Edit HLO": EditPanel,
-    "Export test": ExportPanel,
-}
 
 
 class _State(NamedTuple):
@@ -59,7 +47,7 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         self._editor = PipelineEditor(trace.pipeline, self._on_editor_change)
         self._undo = button("Undo", self._undo_change, "Take back the last pick, switch or edit")
         self._undo.icon, self._undo.disabled = "undo", True
-        self._tools = ToolBox(self, _TOOLS, self._undo)
+        self._tools = ToolBox(self, TOOLS, self._undo)
         above, below = [self._editor, self._notice, self._transport], [self._tools, self._run_panel]
         super().__init__([*above, self._stage, *below])
         self.add_class("hx-explorer")
@@ -177,23 +165,3 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         return (
             f"<Explorer of {self.trace.before.name}: step {self.step} of {len(self.trace.steps)}>"
         )
-
-
-def explore(
-    source: Module | Trace | str | Any,
-    *,
-    passes: Sequence[PassChoice] | None = None,
-    fixed_point: bool = False,
-    **options: Any,
-) -> Explorer:
-    """The widget, for a trace or for a module, which is put through passes as by `run_passes`."""
-    if isinstance(source, Trace):
-        if passes is not None or fixed_point or options:
-            raise HloError("A trace has been through its passes. To run others, give trace.before.")
-        return Explorer(source)
-    try:
-        with reporting_to(CellProgress()):
-            trace = run_passes(as_module(source), passes, fixed_point=fixed_point, **options)
-    except StoppedError as error:
-        return Explorer(error.trace, str(error))
-    return Explorer(trace)

@@ -9,7 +9,8 @@ from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
 from hloexplorer.ir.parser import parse
 from hloexplorer.loading.sources import as_module
-from hloexplorer.notebook.explorer import Explorer, explore
+from hloexplorer.notebook.explore import explore
+from hloexplorer.notebook.explorer import Explorer
 from hloexplorer.notebook.expressions import resolve, split_arguments
 from hloexplorer.notebook.progress_bars import CellProgress
 from hloexplorer.notebook.stage import Stage

@@ -16,7 +16,7 @@ from typing import Any
 
 from hloexplorer.errors import HloError
 from hloexplorer.progress import Progress
-from hloexplorer.xla.protocol import CompileForGpu, Failure, Run, Status, loop_message
+from hloexplorer.xla.protocol import Failure, Job, Status, loop_message
 
 _POLL_SECONDS = 0.05
 _FATAL_LINE = re.compile(r"^F\d{4} .*|^.*(?:Check failed|LLVM ERROR|bad_alloc|Error: ).*", re.M)
@@ -49,7 +49,7 @@ class _Worker:
                 self._replies.put(pickle.load(replies))
         self._replies.put(None)
 
-    def ask(self, job: Run | CompileForGpu, progress: Progress) -> Any:
+    def ask(self, job: Job, progress: Progress) -> Any:
         assert self.process.stdin
         status = Status("Starting JAX", 0)
         progress.report(status.message, status.fraction)
@@ -97,7 +97,7 @@ _worker: _Worker | None = None
 _one_job_at_a_time = threading.Lock()
 
 
-def ask_worker(job: Run | CompileForGpu, progress: Progress, host_devices: int = 1) -> Any:
+def ask_worker(job: Job, progress: Progress, host_devices: int = 1) -> Any:
     """Does the job in the worker, which is started if need be and then kept for the next."""
     global _worker
     while not _one_job_at_a_time.acquire(timeout=_POLL_SECONDS):

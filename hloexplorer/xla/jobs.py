@@ -1,36 +1,33 @@
 """What the worker does with each job."""
 
-import time
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import jax
 import numpy as np
 
-from hloexplorer.errors import HloError
 from hloexplorer.ir.collectives import Grid
 from hloexplorer.ir.module import Module
 from hloexplorer.ir.parser import parse
-from hloexplorer.units import counted
 from hloexplorer.xla import jax_api
 from hloexplorer.xla.as_written import Interpreter
 from hloexplorer.xla.compiled import compile_module, place_on_devices
-from hloexplorer.xla.protocol import CompileForGpu, PerDevice, Platform, Run, RunReport, Status
+from hloexplorer.xla.devices import choose_devices
+from hloexplorer.xla.protocol import (
+    CompileForGpu,
+    PerDevice,
+    Report,
+    Run,
+    RunReport,
+    Status,
+    throttled,
+)
 from hloexplorer.xla.stopwatch import interleaved_times
 
 _NEXT_TO_NOTHING = parse("x = f32[] parameter(0)  y = f32[] negate(x)")
-_SECONDS_BETWEEN_REPORTS = 0.1
-
-Report = Callable[[Status], None]
 
 
-def do_job(job: Run | CompileForGpu, report: Report) -> object:
-    return _run(job, report) if isinstance(job, Run) else _compile_for_gpu(job)
-
-
-def _run(job: Run, report: Report) -> RunReport:
-    devices, platform = _choose_devices(job.backend, job.grid.size)
+def run(job: Run, report: Report) -> RunReport:
+    devices, platform = choose_devices(job.backend, job.grid.size)
     variants = job.variants if job.timing else job.variants[:2]
     modules = [parse(variant.text, verify=False) for variant in variants]
     as_written = [
@@ -55,7 +52,7 @@ def _run(job: Run, report: Report) -> RunReport:
         return RunReport(platform, as_written, measurements, [])
     idle = compile_module(_NEXT_TO_NOTHING, job.grid, devices, ())
     runs.append(partial(idle.run, place_on_devices([[np.ones((), "f")]] * len(devices), devices)))
-    now_and_then = _throttled(report)
+    now_and_then = throttled(report)
     with jax_api.xla_errors("A timed run failed"):
         *times, launch = interleaved_times(
             runs, lambda f: now_and_then(Status("Timing", 0.7 + 0.3 * f))
@@ -69,7 +66,7 @@ def _run_as_written(
     job: Run, module: Module, label: str, device: Any, fraction: float, report: Report
 ) -> PerDevice:
     report(Status(f"Running {label} as written", fraction))
-    now_and_then = _throttled(report)
+    now_and_then = throttled(report)
     visited, total = 0, module.instruction_count * job.grid.size
 
     def on_instruction(name: str) -> None:
@@ -83,32 +80,7 @@ def _run_as_written(
     )
 
 
-def _throttled(report: Report) -> Report:
-    last = 0.0
-
-    def now_and_then(status: Status) -> None:
-        nonlocal last
-        if time.monotonic() - last > _SECONDS_BETWEEN_REPORTS:
-            last = time.monotonic()
-            report(status)
-
-    return now_and_then
-
-
-def _choose_devices(backend: str | None, count: int) -> tuple[list[Any], Platform]:
-    gpus = [device for device in jax.local_devices() if device.platform == "gpu"]
-    if backend == "gpu" and len(gpus) < count:
-        raise HloError(
-            f"This needs {counted(count, 'GPU')}, and JAX sees {len(gpus)}. For NVIDIA's, install "
-            "hloexplorer with its cuda extra."
-        )
-    on_gpu = backend != "cpu" and len(gpus) >= count
-    devices = (gpus if on_gpu else jax.local_devices(backend="cpu"))[:count]
-    name = "gpu" if on_gpu else "cpu"
-    return devices, Platform(name, devices[0].device_kind, jax.__version__, len(gpus))
-
-
-def _compile_for_gpu(job: CompileForGpu) -> list[str]:
+def compile_for_gpu(job: CompileForGpu, _: Report) -> list[str]:
     from jax.experimental import topologies
 
     topology = topologies.get_topology_desc(

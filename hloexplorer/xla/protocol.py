@@ -1,12 +1,15 @@
 """What passes between the user's process and the worker: HLO text and arrays, never functions."""
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import ClassVar, NamedTuple, TypeAlias
 
 from hloexplorer.ir.collectives import Grid
 from hloexplorer.ir.dtypes import Array
 
 MAX_LOOP_SECONDS = 20.0
+_SECONDS_BETWEEN_REPORTS = 0.1
 
 PerDevice: TypeAlias = list[list[Array]]
 """For each device, the arrays of the flattened parameters or of the flattened result."""
@@ -17,6 +20,26 @@ class Status(NamedTuple):
     fraction: float
     seconds_allowed: float | None = None
     """If the next word from the worker takes longer than this, a loop is not ending."""
+
+
+Report: TypeAlias = Callable[[Status], None]
+
+
+def throttled(report: Report) -> Report:
+    last = 0.0
+
+    def now_and_then(status: Status) -> None:
+        nonlocal last
+        if time.monotonic() - last > _SECONDS_BETWEEN_REPORTS:
+            last = time.monotonic()
+            report(status)
+
+    return now_and_then
+
+
+class Job:
+    handler: ClassVar[str]
+    """The worker's function for it, as `module:name`. That gets the job and a `Report`."""
 
 
 class Failure(NamedTuple):
@@ -38,7 +61,8 @@ class Variant(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(Job):
+    handler = "hloexplorer.xla.jobs:run"
     variants: list[Variant]
     grid: Grid
     backend: str | None
@@ -70,9 +94,10 @@ class RunReport:
 
 
 @dataclass(frozen=True)
-class CompileForGpu:
+class CompileForGpu(Job):
     """Compiles for a GPU that need not be there. The reply is each variant's final HLO."""
 
+    handler = "hloexplorer.xla.jobs:compile_for_gpu"
     variants: list[Variant]
     target_config: str
     """A GpuTargetConfigProto in text form."""

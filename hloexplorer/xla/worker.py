@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import pkgutil
 import queue
 import sys
 import threading
@@ -30,12 +31,12 @@ def main() -> None:
         replies.flush()
 
     from hloexplorer.xla import jax_api
-    from hloexplorer.xla.jobs import do_job
 
     jax_api.configure(host_devices=int(sys.argv[1]))
     while True:
         try:
-            send(do_job(jobs.get(), send))
+            job = jobs.get()
+            send(pkgutil.resolve_name(job.handler)(job, send))
         except HloError as error:
             send(Failure(str(error)))
         except Exception as error:

@@ -1,0 +1,48 @@
+"""The arguments that several subcommands share: a file, and the passes to put it through."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias
+
+from hloexplorer.errors import HloError
+from hloexplorer.loading.files import load
+from hloexplorer.passes.registry import PASSES, build_pipeline
+from hloexplorer.progress import new_progress
+from hloexplorer.rewrite.driver import run_pipeline
+from hloexplorer.rewrite.trace import Trace
+
+NewParser: TypeAlias = Callable[..., argparse.ArgumentParser]
+
+
+def file_and_passes() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(add_help=False)
+    parser.add_argument("file", type=Path, metavar="FILE", help="HLO text, or a .gz of it")
+    parser.add_argument(
+        "--passes", metavar="A,B", help=f"instead of the default pipeline: {', '.join(PASSES)}"
+    )
+    parser.add_argument(
+        "--fixed-point", action="store_true", help="repeat the passes until nothing changes"
+    )
+    parser.add_argument(
+        "--option", action="append", default=[], metavar="NAME=VALUE", help="a pass's option"
+    )
+    return parser
+
+
+def asks_for_passes(arguments: argparse.Namespace) -> bool:
+    return arguments.passes is not None or arguments.fixed_point or bool(arguments.option)
+
+
+def trace_of(arguments: argparse.Namespace) -> Trace:
+    passes = None if arguments.passes is None else arguments.passes.replace(",", " ").split()
+    known = build_pipeline(passes, False, {}).known_options
+    options = {}
+    for setting in arguments.option:
+        name, equals, text = setting.partition("=")
+        if not equals:
+            raise HloError(f"--option takes NAME=VALUE, not {setting!r}.")
+        options[name] = known[name].value_of(text) if name in known else text
+    pipeline = build_pipeline(passes, arguments.fixed_point, options)
+    with new_progress() as progress:
+        return run_pipeline(load(arguments.file), pipeline, progress)
