@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hloexplorer.errors import HloError
+    from hloexplorer.group.module_group import ModuleGroup
     from hloexplorer.ir.module import Module
     from hloexplorer.ir.parser import parse
     from hloexplorer.loading.files import load
@@ -27,6 +28,7 @@ __all__ = [
     "Comparison",
     "HloError",
     "Module",
+    "ModuleGroup",
     "Pass",
     "Trace",
     "catalogue",
@@ -50,23 +52,24 @@ _HOMES = {
     "Comparison": "run.comparison",
     "HloError": "errors",
     "Module": "ir.module",
+    "ModuleGroup": "group.module_group",
     "Pass": "passes.custom",
-    "export_test": "rewrite.filecheck",
-    "near_misses": "passes.questions",
-    "rule": "passes.custom",
-    "why_not": "passes.questions",
     "Trace": "rewrite.trace",
     "catalogue": "notebook.catalogue",
-    "find_diamonds": "passes.softmax.operations",
-    "fuse_diamond": "passes.softmax.operations",
-    "match_diamond": "passes.softmax.operations",
     "compare": "run.compare",
     "explore": "notebook.explore",
+    "export_test": "rewrite.filecheck",
+    "find_diamonds": "passes.softmax.operations",
     "from_jax": "loading.jax_functions",
+    "fuse_diamond": "passes.softmax.operations",
     "load": "loading.files",
     "load_ipython_extension": "notebook.extension",
+    "match_diamond": "passes.softmax.operations",
+    "near_misses": "passes.questions",
     "parse": "ir.parser",
+    "rule": "passes.custom",
     "run_passes": "passes.registry",
+    "why_not": "passes.questions",
 }
 
 

@@ -1,0 +1,1 @@
+"""Several modules, one for each device, that talk over channels."""
