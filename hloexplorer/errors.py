@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable
 
-_EXCERPT_WIDTH = 160
+_EXCERPT_WIDTH, _LONGEST_REASON, _LONGEST_COMPARED = 160, 1000, 200
 
 
 class HloError(Exception):
@@ -26,23 +26,24 @@ class HloTextError(HloError):
         self.file = file
 
     @classmethod
-    def at_offset(cls, reason: str, text: str, offset: int, file: str = "") -> "HloTextError":
+    def at_offset(
+        cls, reason: str, text: str, offset: int, file: str = "", first_line: int = 1
+    ) -> "HloTextError":
         start = text.rfind("\n", 0, offset) + 1
         end = text.find("\n", offset)
-        line_text = text[start : end if end >= 0 else len(text)].rstrip("\r")
-        return cls(reason, text.count("\n", 0, start) + 1, offset - start + 1, line_text, file)
+        line, column = first_line + text.count("\n", 0, start), offset - start + 1
+        return cls(reason, line, column, text[start : end if end >= 0 else len(text)], file)
 
     def __str__(self) -> str:
         start = max(0, self.column - _EXCERPT_WIDTH // 2) if self.column > _EXCERPT_WIDTH else 0
         excerpt = self.line_text[start : start + _EXCERPT_WIDTH].replace("\t", " ")
         caret = " " * (self.column - 1 - start) + "^"
         file = f"{self.file}, " if self.file else ""
-        return (
-            f"{file}line {self.line}, column {self.column}: {self.reason}\n  {excerpt}\n  {caret}"
-        )
+        reason = self.reason[:_LONGEST_REASON] + "…" * (len(self.reason) > _LONGEST_REASON)
+        return f"{file}line {self.line}, column {self.column}: {reason}\n  {excerpt}\n  {caret}"
 
 
 def suggestion(wrong: str, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to a mistyped one, if any is near."""
-    near = difflib.get_close_matches(wrong, list(known), n=1)
+    near = difflib.get_close_matches(wrong[:_LONGEST_COMPARED], list(known), n=1)
     return f" Did you mean '{near[0]}'?" if near else ""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-STRING = r'"(?:[^"\\]|\\.)*+"'
+STRING = r'"(?:[^"\\]++|\\.)*+"'
 
 _FIELD = re.compile(rf"(\w+)\s*=\s*({STRING}|\{{[^{{}}]*\}}|[^\s,{{}}]+)")
 _INNER_LIST = re.compile(r"\{([^{}]*)\}")
@@ -31,6 +31,7 @@ def int_lists_text(lists: Iterable[Iterable[int]]) -> str:
     return f"{{{','.join(map(ints_text, lists))}}}"
 
 
+@lru_cache(maxsize=4096)
 def names(text: str) -> tuple[str, ...]:
     """`%a` or `{%a, %b}` as the bare names."""
     return tuple(_NAME.findall(text))

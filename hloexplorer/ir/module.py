@@ -42,8 +42,11 @@ class Instruction(NamedTuple):
         """The names of the computations that this instruction calls."""
         if CALLEE_ATTRIBUTES.isdisjoint(self.attributes):
             return ()
-        keys = (key for key in self.attributes if key in CALLEE_ATTRIBUTES)
-        return tuple(name for key in keys for name in self.names(key))
+        found: tuple[str, ...] = ()
+        for key, text in self.attributes.items():
+            if key in CALLEE_ATTRIBUTES:
+                found += attributes.names(text)
+        return found
 
     @property
     def branches(self) -> tuple[str, ...]:
@@ -86,7 +89,7 @@ class Computation:
 
     @cached_property
     def parameters(self) -> tuple[Instruction, ...]:
-        found = (each for each in self.instructions.values() if each.opcode == "parameter")
+        found = [each for each in self.instructions.values() if each.opcode == "parameter"]
         return tuple(sorted(found, key=lambda parameter: int(parameter.payload)))
 
     def __str__(self) -> str:

@@ -1,51 +1,79 @@
 """HLO text, in old or new syntax, into a Module."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import islice
 
-from hloexplorer.errors import HloError, suggestion
+from hloexplorer.errors import HloError, HloTextError
 from hloexplorer.ir import attributes as values
 from hloexplorer.ir import verifier
+from hloexplorer.ir.garbage import rare_collections
 from hloexplorer.ir.inference import ShapeError, infer_shape
+from hloexplorer.ir.limits import MAX_INFERRED_LEAVES, MAX_NESTING
 from hloexplorer.ir.module import CONTROL_PREDECESSORS, Computation, Instruction, Module
 from hloexplorer.ir.opcodes import CALLEE_ATTRIBUTES
-from hloexplorer.ir.scanner import ARRAY_SHAPE, MAX_NESTING, NAME, Scanner, on_one_line
+from hloexplorer.ir.pasted import Piece, holds_hlo, is_damaged, pieces_of
+from hloexplorer.ir.scanner import (
+    ARRAY_SHAPE,
+    COMPUTATION_START,
+    INSTRUCTION_START,
+    NAME,
+    Scanner,
+    on_one_line,
+)
 from hloexplorer.ir.shape import Shape
+from hloexplorer.ir.unknown_names import why_unknown
 
-_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*+[mK]")
 _HEADER = re.compile(r"HloModule\b")
 _ENTRY = re.compile(r"ENTRY\s+(?=[%\w])")
 _ROOT = re.compile(r"ROOT\s+(?=[%\w])")
 _TABLE = re.compile(r"(FileNames|FunctionNames|FileLocations|StackFrames)\b(?!\s*[({=.\-])")
 _TABLE_ROW = re.compile(rf"([0-9]{{1,18}})\s+({values.STRING}|\{{[^{{}}]*\}})")
-_INSTRUCTION_START = re.compile(rf"(?:ROOT\s+)?%?{NAME}\s*=")
-_INLINE_COMPUTATION = re.compile(rf"\{{\s*{_INSTRUCTION_START.pattern}")
+_COMPUTATION_START = re.compile(COMPUTATION_START)
+_USUAL_START = re.compile(INSTRUCTION_START)
+_ASSIGNMENT = re.compile(rf"(?:ROOT\s+)?%?{NAME}\s*=")
+_INLINE_COMPUTATION = re.compile(rf"\{{\s*{_ASSIGNMENT.pattern}")
 _OPCODE = re.compile(r"([a-z][a-z0-9\-]*+)\s*(?=\()")
 _ELEMENT = re.compile(r"#([0-9]{1,9})")
-_ATTRIBUTE = re.compile(rf"({NAME})\s*=")
-_NESTED_ATTRIBUTE = re.compile(rf",\s*(?={_ATTRIBUTE.pattern})")
-_STABLEHLO = re.compile(r"#loc|module\s+(@|attributes|\{\s*func)|func\.func")
+_NEXT_ATTRIBUTE = re.compile(rf"\s*+,\s*+({NAME})\s*+=\s*+")
+_COMMA = re.compile(r"\s*+,")
+_OLD_LITERAL_SHAPE = re.compile(r"\w++\[[\d,]*+\](?:\{[\d,]*+\}(?= ))? ?(?=\{)")
+_CUT_OFF_START = re.compile(rf"(?:ENTRY\s++|ROOT\s++)?(?:%|{NAME}\s*+(?:\Z|=\s*+\w*+\s*+\Z|[({{]))")
 # Nearly every instruction of a dump has this form, on one line, and one match reads it.
 _USUAL_INSTRUCTION = re.compile(
-    rf"\s*+(?P<root>ROOT\s++)?(?P<name>%?{NAME}) = (?P<shape>{ARRAY_SHAPE}) "
-    r"(?P<opcode>[a-z][a-z0-9\-]*+)\((?P<inside>[^()\[\n]*+)\)(?P<tail>[^\n]*+)(?!\s*+,)"
+    rf"\s*+(ROOT )?(%?({NAME})) = (\w++\[[\d,]*+\](?:\{{[\d,]*+\}})?) "
+    r"([a-z][a-z0-9\-]*+)\(%?([^()\[\n]*+)\)((?:,[^\n]{0,4000}+)?)(?=\n(?!\s*+,))"
 )
+_USUAL_SIGNATURE = re.compile(rf'\s*+(%?({NAME})) \([^()"\n]*+\) -> (\w++\[[\d,]*+\]) \{{(?=\n)')
 
 
 def parse(text: str, *, verify: bool = True) -> Module:
-    """Reads HLO text. With `verify=False`, wrong shapes and the like are let through."""
+    """Reads one module of HLO text. With `verify=False`, wrong shapes and the like get through."""
     return parse_file_text(text, "", verify=verify)
 
 
 def parse_file_text(text: str, file: str, *, verify: bool) -> Module:
     if not isinstance(text, str):
         raise HloError(f"parse takes HLO text, not {type(text).__name__}. For a file, use load.")
-    text = _TERMINAL_COLOUR.sub("", text.removeprefix("\ufeff"))
-    if not text or text.isspace():
-        raise HloError(f"{file or 'The text'} is empty.")
-    scanner = Scanner(text, file)
+    piece, *others = pieces_of(text, file)
+    if others:
+        raise _error_at(others[0], "a second module starts here. Give one at a time", file)
+    if piece.is_stablehlo:
+        raise _error_at(piece, "this is StableHLO, not HLO. hx.parse converts it", file)
+    return parse_piece(piece, file, verify=verify)
+
+
+def _error_at(piece: Piece, reason: str, file: str) -> HloTextError:
+    indent = len(piece.text) - len(piece.text.lstrip())
+    return HloTextError.at_offset(reason, piece.text, indent, file, piece.first_line)
+
+
+@rare_collections()
+def parse_piece(piece: Piece, file: str, *, verify: bool) -> Module:
+    scanner = Scanner(piece.text, file, piece.first_line)
     module = _Parser(scanner).module()
     if verify:
         try:
@@ -63,20 +91,25 @@ class _Parser:
         self._names_made: Counter[str] = Counter()
         self._elements_made: dict[tuple[int, str], str] = {}
         self._depth = 0
+        self._inputs_made: int | None = None
+        """Counts the undefined operands that became parameters. None where they may not."""
 
     def module(self) -> Module:
         scan = self._scan
-        if scan.sees(_STABLEHLO):
-            raise scan.error("this is StableHLO, not HLO. In JAX, use as_text(dialect='hlo')")
         name, attributes = "", {}
         if scan.match(_HEADER):
             name = scan.name("the module's name")
+            scan.take(":")  # As the oldest dumps have it.
             attributes = self._attributes({})
         tables = self._tables()
-        if scan.sees(_INSTRUCTION_START):
+        if scan.sees(_ASSIGNMENT):
+            self._inputs_made = None if "parameter" in scan.text else 0
             self._computation_body("main", scan.offset, closer="")
         entry = ""
-        while scan.peek() or not self._computations:
+        while True:
+            self._usual_computations()
+            if self._computations and self._is_at_the_end(is_whole=bool(entry)):
+                break
             if scan.sees(_HEADER):
                 raise scan.error("a second module starts here. Give one module at a time")
             is_entry = scan.match(_ENTRY)
@@ -84,8 +117,21 @@ class _Parser:
                 raise scan.error(f"'{entry}' is already the ENTRY", is_entry.start())
             computation = self._computation()
             entry = computation.name if is_entry else entry
+        if not entry and "entry_computation_layout" in attributes and "%" in scan.text:
+            raise scan.error("the text ends with no ENTRY computation. Is it cut off?")
         entry = entry or next(reversed(self._computations))
         return Module(name or f"module_{entry}", self._computations, entry, attributes, tables)
+
+    def _is_at_the_end(self, *, is_whole: bool) -> bool:
+        """Whether all that follows is other text, such as a log's. A damaged line is not that."""
+        scan = self._scan
+        if not scan.peek():
+            return True
+        if scan.sees(_COMPUTATION_START) or scan.sees(_HEADER):
+            return False
+        if not is_whole and scan.sees(_CUT_OFF_START):
+            return False
+        return not holds_hlo(scan.text, scan.offset)
 
     def _tables(self) -> dict[str, dict[int, str]]:
         tables: dict[str, dict[int, str]] = {}
@@ -108,34 +154,56 @@ class _Parser:
             scan.expect("->")
             result = scan.shape()
         scan.expect("{")
-        computation = self._computation_body(name, start, closer="}")
-        root = computation.root
-        if result and not result.compatible(root.shape):
-            raise scan.error(f"'{name}' promises {result}, but its root is {root.shape}", start)
+        return self._promising(result, self._computation_body(name, start, closer="}"))
+
+    def _usual_computations(self) -> None:
+        """The quick way through the thousands of reducers in a dump."""
+        scan = self._scan
+        while found := _USUAL_SIGNATURE.match(scan.text, scan.offset):
+            if found[2] in self._computations:
+                return
+            result, scan.offset = scan.array_shape(found[3], found.start(3)), found.end()
+            self._promising(result, self._computation_body(found[2], found.start(1), closer="}"))
+
+    def _promising(self, result: Shape | None, computation: Computation) -> Computation:
+        if result and not result.compatible(gives := computation.root.shape):
+            reason = f"'{computation.name}' promises {result}, but its root is {gives}"
+            raise self._scan.error(reason, computation.position)
         return computation
 
     def _computation_body(self, name: str, start: int, *, closer: str) -> Computation:
         scan = self._scan
         scope: dict[str, Instruction] = {}
-        root = ""
+        roots: list[Instruction] = []
         while True:
-            read = self._usual_instruction(scope)
-            if read is None:
-                if scan.peek() == closer:
-                    break
-                read = self._instruction(scope)
-            instruction, is_root = read
-            if is_root and root:
-                raise scan.error(f"'{root}' is already the ROOT", instruction.position)
-            root = instruction.name if is_root else root
+            self._usual_instructions(scope, roots)
+            if scan.peek() == closer or (not closer and self._bare_instructions_end()):
+                break
+            instruction, is_root = self._instruction(scope)
             self._define(instruction, scope)
+            roots += [instruction] * is_root
+        if len(roots) > 1:
+            raise scan.error(f"'{roots[0].name}' is already the ROOT", roots[1].position)
         if not scope:
             raise scan.error(f"'{name}' has no instructions", start)
-        scan.expect(closer)
-        attributes = {} if self._depth else self._attributes({})
-        computation = Computation(name, scope, root or next(reversed(scope)), attributes, start)
+        scan.offset += len(closer)
+        attributes = self._attributes({}) if closer and not self._depth else {}
+        root = roots[0].name if roots else next(reversed(scope))
+        computation = Computation(name, scope, root, attributes, start)
         self._computations[name] = computation
         return computation
+
+    def _bare_instructions_end(self) -> bool:
+        scan = self._scan
+        if scan.sees(_USUAL_START):
+            return False
+        space = scan.text[max(0, scan.offset - 1000) : scan.offset]
+        is_new_line = "\n" in space[len(space.rstrip()) :]
+        return (
+            is_new_line
+            and not is_damaged(scan.text, scan.offset)
+            and self._is_at_the_end(is_whole=False)
+        )
 
     def _define(self, instruction: Instruction, scope: dict[str, Instruction]) -> None:
         if instruction.name in scope:
@@ -143,41 +211,42 @@ class _Parser:
             raise self._scan.error(reason, instruction.position)
         scope[instruction.name] = instruction
 
-    def _usual_instruction(self, scope: dict[str, Instruction]) -> tuple[Instruction, bool] | None:
-        """The quick way. Anything unusual or wrong is left to `_instruction`."""
+    def _usual_instructions(self, scope: dict[str, Instruction], roots: list[Instruction]) -> None:
+        """The quick way. It stops at anything unusual or wrong, which is left to `_instruction`."""
         scan = self._scan
-        found = _USUAL_INSTRUCTION.match(scan.text, scan.offset)
-        if not found:
-            return None
-        name, shape_text, opcode, inside, tail = found.group(
-            "name", "shape", "opcode", "inside", "tail"
-        )
-        operands: tuple[str, ...] = ()
-        payload = ""
-        if opcode == "parameter" and inside.isdecimal() and len(inside) < 10:
-            payload = inside
-        elif opcode in ("parameter", "constant"):
-            return None
-        elif inside:
-            try:
-                operands = tuple([scope[each.strip(" %")].name for each in inside.split(",")])
-            except KeyError:
-                return None
-        shape = scan.array_shape(shape_text, found.start("shape"))
-        attributes = self._attributes_by_text.get(tail)
-        if attributes is None:
-            scan.offset = found.start("tail")
-            attributes = self._attributes(scope)
-            overrun = scan.text[found.end() : scan.offset]
-            ends_with_line = scan.offset >= found.end() and not overrun.strip()
-            if ends_with_line and CONTROL_PREDECESSORS not in attributes:
-                self._attributes_by_text[tail] = attributes
-        else:
-            scan.offset = found.end()
-        instruction = Instruction(
-            name.lstrip("%"), opcode, shape, operands, attributes, payload, found.start("name")
-        )
-        return instruction, found["root"] is not None
+        text = scan.text
+        while found := _USUAL_INSTRUCTION.match(text, scan.offset):
+            is_root, _, name, shape_text, opcode, inside, tail = found.groups()
+            operands: tuple[str, ...] = ()
+            payload = ""
+            if opcode == "parameter":
+                if not (inside.isascii() and inside.isdecimal() and len(inside) < 10):
+                    return
+                payload = inside
+            elif opcode == "constant":
+                return
+            elif inside:
+                try:
+                    names = inside.split(", %" if "%" in inside else ", ")
+                    operands = tuple([scope[each].name for each in names])
+                except KeyError:
+                    return
+            if name in scope:
+                return
+            position = found.start(2)
+            shape = scan.shapes.get(shape_text) or scan.array_shape(shape_text, found.start(4))
+            attributes = self._attributes_by_text.get(tail)
+            if attributes is None:
+                scan.offset = found.start(7)
+                attributes = self._attributes(scope)
+                if scan.offset == found.end() and CONTROL_PREDECESSORS not in attributes:
+                    self._attributes_by_text[tail] = attributes
+            else:
+                scan.offset = found.end()
+            fields = name, sys.intern(opcode), shape, operands, attributes, payload, position
+            scope[name] = tuple.__new__(Instruction, fields)
+            if is_root:
+                roots.append(scope[name])
 
     def _instruction(self, scope: dict[str, Instruction]) -> tuple[Instruction, bool]:
         scan = self._scan
@@ -196,10 +265,12 @@ class _Parser:
         found = scan.match(_OPCODE)
         if not found:
             raise scan.expected(f"{'an' if shape else 'a shape and an'} opcode, as in add(a, b)")
-        opcode, payload = found[1], ""
+        opcode, payload = sys.intern(found[1]), ""
         operands: list[str] = []
         if opcode in ("parameter", "constant"):
             payload = on_one_line(scan.group()[1:-1].strip())
+            if old_syntax := _OLD_LITERAL_SHAPE.match(payload):
+                payload = payload[old_syntax.end() :]
             if opcode == "parameter" and not re.fullmatch(r"[0-9]{1,9}", payload):
                 raise scan.error("a parameter needs its number, as in parameter(0)", found.end())
         else:
@@ -221,7 +292,22 @@ class _Parser:
             shape = infer_shape(bare, operands, self._computations, declared=False)
         except ShapeError as error:
             raise self._scan.error(f"'{bare.name}': {error}", bare.position) from None
+        if shape.is_tuple and not any(shape is each for each in operands):
+            self._check_size(shape, bare.position)
         return bare._replace(shape=shape)
+
+    def _check_size(self, inferred: Shape, offset: int) -> None:
+        level, count = [inferred], 0
+        for _ in range(MAX_NESTING + 1):
+            inner = (element for shape in level for element in shape.elements)
+            level = list(islice(inner, MAX_INFERRED_LEAVES + 1))
+            count += len(level)
+            if count > MAX_INFERRED_LEAVES:
+                reason = f"this tuple holds more than {MAX_INFERRED_LEAVES:,} shapes"
+                raise self._scan.error(reason, offset)
+            if not level:
+                return
+        raise self._scan.error(f"tuples nest more than {MAX_NESTING} deep", offset)
 
     def _operand(self, scope: dict[str, Instruction]) -> str:
         scan = self._scan
@@ -236,6 +322,11 @@ class _Parser:
             return nested.name
         name_start = scan.offset
         name = scan.name("an operand")
+        if shape and name not in scope and self._inputs_made is not None:
+            scope[name] = Instruction(
+                name, "parameter", shape, (), {}, str(self._inputs_made), start
+            )
+            self._inputs_made += 1
         self._check_known(name, scope, "instruction", name_start)
         while index := scan.match(_ELEMENT):
             name = self._element_of(scope[name], index, scope)
@@ -268,18 +359,18 @@ class _Parser:
     def _attributes(self, scope: dict[str, Instruction], *, nested: bool = False) -> dict[str, str]:
         scan = self._scan
         attributes: dict[str, str] = {}
-        while scan.match(_NESTED_ATTRIBUTE) if nested else scan.take(","):
-            found = scan.match(_ATTRIBUTE)
-            if not found:
-                raise scan.expected("an attribute such as dimensions={0}")
-            if found[1] in attributes:
-                raise scan.error(f"'{found[1]}' is given twice", found.start())
-            attributes[found[1]] = self._attribute_value(found[1], scope)
+        while found := _NEXT_ATTRIBUTE.match(scan.text, scan.offset):
+            key, scan.offset = sys.intern(found[1]), found.end()
+            if key in attributes:
+                raise scan.error(f"'{key}' is given twice", found.start(1))
+            attributes[key] = self._attribute_value(key, scope)
+        if not nested and _COMMA.match(scan.text, scan.offset):
+            scan.take(",")
+            raise scan.expected("an attribute such as dimensions={0}")
         return attributes
 
     def _attribute_value(self, key: str, scope: dict[str, Instruction]) -> str:
         scan = self._scan
-        scan.peek()
         start = scan.offset
         if key in CALLEE_ATTRIBUTES and scan.sees(_INLINE_COMPUTATION):
             scan.expect("{")
@@ -304,9 +395,7 @@ class _Parser:
 
     def _check_known(self, name: str, known: Mapping[str, object], kind: str, offset: int) -> None:
         if name not in known:
-            nearby = list(known)[-2000:]
-            reason = f"no {kind} named '{name}' is defined before this.{suggestion(name, nearby)}"
-            raise self._scan.error(reason, offset)
+            raise self._scan.error(why_unknown(name, kind, known, self._scan.text, offset), offset)
 
     def _descend(self) -> None:
         self._depth += 1

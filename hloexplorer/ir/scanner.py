@@ -1,20 +1,26 @@
 """A cursor over HLO text that reads its small pieces: names, shapes and attribute values."""
 
+import math
 import re
+import sys
 
 from hloexplorer.errors import HloTextError, suggestion
 from hloexplorer.ir import dtypes
 from hloexplorer.ir.attributes import STRING
+from hloexplorer.ir.limits import MAX_ARRAY_ELEMENTS, MAX_NESTING, MAX_RANK
 from hloexplorer.ir.shape import UNBOUNDED, Layout, Shape, tuple_shape
-
-MAX_NESTING = 64
-"""How deep tuples, and instructions or computations written inside others, may nest."""
 
 NAME = r"[A-Za-z_][A-Za-z0-9_.\-]*+"
 # The space before a layout is allowed only where the brace cannot open a computation or literal.
 ARRAY_SHAPE = (
     r"(\w++)\s*+\[([^\[\]]*+)\]"
     r"(?:(?:\{|\s++\{(?=\s*+[\d:]))\s*+(?![A-Za-z_%])((?:[^{}]|\{[^{}]*+\})*+)\})?"
+)
+# How each begins, to tell HLO from other text without parsing it.
+INSTRUCTION_START = rf"(?:ROOT\s++)?%?{NAME}\s*+=\s*+(?:b?\(|\w++\s*+\[|[a-z][a-z0-9\-]*+\s*+\()"
+COMPUTATION_START = (
+    rf"(?:ENTRY\s++)?%?{NAME}\s*+"
+    rf"(?:\(\s*+(?:\)\s*+->|%?{NAME}\s*+:\s*+(?:\(|\w++\s*+\[))|\{{\s*+(?:ROOT\s|/[/*]|%?{NAME}\s*+=))"
 )
 
 _STRING_OR_COMMENT = re.compile(rf"{STRING}|/\*.*?(?:\*/|\Z)|//[^\n]*", re.DOTALL)
@@ -26,16 +32,26 @@ _ARRAY_SHAPE = re.compile(ARRAY_SHAPE)
 _TUPLE_START = re.compile(r"b?\(")
 _DIMENSION = re.compile(r"\s*(?:(<=)?\s*([0-9]{1,18})|\?)\s*")
 _PLAIN_RUN = re.compile(rf'(?:{STRING}|\s*+<=\s*+|[^\s,(){{}}\[\]"])*+', re.DOTALL)
+# Most values nest no deeper than this, and end where another attribute or the line does.
+_FLAT = rf'(?:[^(){{}}\[\]"]++|{STRING})'
+_IN_BRACKETS = rf"(?:{_FLAT}|\({_FLAT}*+\)|\{{{_FLAT}*+\}}|\[{_FLAT}*+\])*+"
+_USUAL_GROUP = re.compile(rf"\({_IN_BRACKETS}\)|\{{{_IN_BRACKETS}\}}|\[{_IN_BRACKETS}\]")
+_USUAL_VALUE = re.compile(
+    rf'(?:[^\s,(){{}}\[\]"]++|{STRING}|{_USUAL_GROUP.pattern})++'
+    r"(?<!=)(?=, (?!\s|device_ids=)|\n(?!\s*+(?:<=|,)))"
+)
+_USUAL_TUPLE = re.compile(r"\((?:\s*+\w++\[[\d,]*+\](?:\{[\d,]*+\})?(?:,|(?=\))))++(?<!,)\)")
+_USUAL_ELEMENT = re.compile(r"\w++\[[\d,]*+\](?:\{[\d,]*+\})?")
 _VALUE_GOES_ON = re.compile(r"(?<=[\])])(?:[ \t]+(?=\{)|,\s*device_ids=)")
 _WORD = re.compile(r"[%\w.\-]{1,40}|\S")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
 class Scanner:
-    def __init__(self, source: str, file: str = "") -> None:
+    def __init__(self, source: str, file: str = "", first_line: int = 1) -> None:
         self._source = source
-        self._file = file
-        self._shapes: dict[str, Shape] = {}
+        self._file, self._first_line = file, first_line
+        self.shapes: dict[str, Shape] = {}
         # Comments become spaces, so offsets into the two texts agree.
         self.text = _STRING_OR_COMMENT.sub(_blank_comment, source)
         self.offset = 0
@@ -43,7 +59,7 @@ class Scanner:
     def error(self, reason: str, offset: int | None = None) -> HloTextError:
         at = self.offset if offset is None else offset
         at = min(at, len(self._source.rstrip()))
-        return HloTextError.at_offset(reason, self._source, at, self._file)
+        return HloTextError.at_offset(reason, self._source, at, self._file, self._first_line)
 
     def expected(self, wanted: str) -> HloTextError:
         self.peek()
@@ -53,9 +69,11 @@ class Scanner:
 
     def peek(self) -> str:
         """Skips white space and gives the next character, or nothing at the end."""
-        space = _SPACE.match(self.text, self.offset)
-        self.offset = space.end() if space else self.offset
-        return self.text[self.offset : self.offset + 1]
+        following = self.text[self.offset : self.offset + 1]
+        if following.isspace() and (space := _SPACE.match(self.text, self.offset)):
+            self.offset = space.end()
+            return self.text[self.offset : self.offset + 1]
+        return following
 
     def take(self, symbol: str) -> bool:
         self.peek()
@@ -89,6 +107,9 @@ class Scanner:
     def shape(self, depth: int = 0) -> Shape:
         if array := self.match(_ARRAY_SHAPE):
             return self.array_shape(array[0], array.start())
+        if depth < MAX_NESTING and (flat := self.match(_USUAL_TUPLE)):
+            found = _USUAL_ELEMENT.finditer(self.text, *flat.span())
+            return tuple_shape([self.array_shape(each[0], each.start()) for each in found])
         opening = self.match(_TUPLE_START)
         if not opening:
             raise self.expected("a shape such as f32[8,128]")
@@ -103,16 +124,18 @@ class Scanner:
         return shape if opening[0] == "(" else shape.with_dtype("buffer")
 
     def array_shape(self, text: str, offset: int) -> Shape:
-        if text not in self._shapes:
+        if text not in self.shapes:
             try:
-                self._shapes[text] = _read_array_shape(text)
+                self.shapes[text] = _read_array_shape(text)
             except ValueError as error:
                 raise self.error(str(error), offset) from None
-        return self._shapes[text]
+        return self.shapes[text]
 
     def group(self) -> str:
         """Reads from an opening bracket to the one that closes it."""
         start = self.offset
+        if usual := self.match(_USUAL_GROUP):
+            return usual[0]
         opened: list[int] = []
         for token in _STRING_OR_BRACKET.finditer(self.text, start):
             symbol = token[0]
@@ -131,7 +154,8 @@ class Scanner:
 
     def value(self) -> str:
         """Reads an attribute's value, whatever its form."""
-        self.peek()
+        if usual := self.match(_USUAL_VALUE):
+            return on_one_line(usual[0])
         start = self.offset
         while run := _PLAIN_RUN.match(self.text, self.offset):
             self.offset = run.end()
@@ -175,6 +199,10 @@ def _read_array_shape(text: str) -> Shape:
         dims.append(int(dimension[2] or UNBOUNDED))
         if dimension[1]:
             dynamic.append(axis)
+    if len(dims) > MAX_RANK:
+        raise ValueError(f"this has {len(dims):,} dimensions, and the limit is {MAX_RANK}")
+    if math.prod(size for size in dims if size > 0) > MAX_ARRAY_ELEMENTS:
+        raise ValueError("this has more elements than XLA can count in 64 bits")
     layout = None
     if layout_text is not None:
         order_text, _, details = "".join(layout_text.split()).partition(":")
@@ -182,4 +210,4 @@ def _read_array_shape(text: str) -> Shape:
         if sorted(order) != sorted(map(str, range(len(dims)))):
             raise ValueError(f"the layout {{{order_text}}} must name each of {len(dims)} axes once")
         layout = Layout(tuple(map(int, order)), details) if order or details else None
-    return Shape(dtype, tuple(dims), layout, dynamic=tuple(dynamic))
+    return Shape(sys.intern(dtype), tuple(dims), layout, dynamic=tuple(dynamic))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from hloexplorer.ir import dtypes
@@ -72,7 +73,7 @@ class Shape(NamedTuple):
             yield self
 
     def with_dtype(self, dtype: str) -> "Shape":
-        return self._replace(dtype=dtype)
+        return self if dtype == self.dtype else self._replace(dtype=dtype)
 
     def resized(self, dims: Iterable[int]) -> "Shape":
         """Other sizes, of the same rank and so in the same layout."""
@@ -84,7 +85,7 @@ class Shape(NamedTuple):
             self.dtype == other.dtype
             and self.dims == other.dims
             and len(self.elements) == len(other.elements)
-            and all(map(Shape.compatible, self.elements, other.elements))
+            and (not self.elements or all(map(Shape.compatible, self.elements, other.elements)))
         )
 
     def same(self, other: "Shape") -> bool:
@@ -108,6 +109,7 @@ class Shape(NamedTuple):
         return self.text()
 
 
+@cache
 def _default_layout(rank: int) -> Layout:
     return Layout(tuple(range(rank - 1, -1, -1)))
 

@@ -1,12 +1,20 @@
 """Checks that a module is well formed: its structure, and the shapes of the ops we know."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 
 from hloexplorer.errors import HloError
+from hloexplorer.ir import dtypes
 from hloexplorer.ir.inference import ShapeError, infer_shape
-from hloexplorer.ir.module import Computation, Instruction, Module
+from hloexplorer.ir.module import CONTROL_PREDECESSORS, Computation, Instruction, Module
 from hloexplorer.ir.scanner import Scanner
 from hloexplorer.ir.shape import UNBOUNDED, Shape
+
+# These hand a buffer on as it is, so there is nowhere for a change of precision to happen.
+_NEEDS_EXACT_TYPES = frozenset(
+    """bitcast-convert call conditional constant fusion get-tuple-element opt-barrier tuple
+    while""".split()  # noqa: SIM905
+)
 
 
 class IllFormedError(HloError):
@@ -16,29 +24,31 @@ class IllFormedError(HloError):
 
 
 def verify(module: Module) -> None:
-    """Raises IllFormedError at the first fault."""
+    """Raises IllFormedError at the first fault. Like XLA's tools, it allows mixed precision."""
     checked: set[Hashable] = set()
     earlier: dict[str, Computation] = {}
     for computation in module.computations.values():
         _verify_parameter_numbers(computation)
-        shapes: dict[str, Shape] = {}
+        # A dump repeats a few signatures thousands of times, and the parser shares their parts.
+        shape_ids: dict[str, int] = {}
+        id_of = shape_ids.__getitem__
         for instruction in computation.instructions.values():
-            for name in instruction.operands + instruction.control_predecessors:
-                if name not in shapes:
-                    raise _fault(instruction, f"it comes before '{name}', which it needs")
-            operands = [shapes[name] for name in instruction.operands]
-            # A dump repeats a few signatures thousands of times, and the parser shares their parts.
-            signature = (
-                instruction.opcode,
-                instruction.payload,
-                id(instruction.attributes),
-                id(instruction.shape),
-                *map(id, operands),
-            )
-            if signature not in checked:
-                verify_instruction(instruction, operands, earlier)
+            name, opcode, shape, operand_names, attributes, payload, _ = instruction
+            try:
+                signature = opcode, payload, id(attributes), id(shape), *map(id_of, operand_names)
+                if CONTROL_PREDECESSORS in attributes:
+                    signature += tuple(map(id_of, instruction.control_predecessors))
+            except KeyError as missing:
+                raise _fault(instruction, f"it comes before {missing}, which it needs") from None
+            shape_ids[name] = id(shape)
+            if opcode != "parameter" and signature not in checked:
                 checked.add(signature)
-            shapes[instruction.name] = instruction.shape
+                operands = [computation.instructions[each].shape for each in operand_names]
+                try:
+                    verify_instruction(instruction, operands, earlier)
+                except IllFormedError:
+                    if not mixes_precision(instruction, operands, earlier):
+                        raise
         earlier[computation.name] = computation
     _verify_entry_layout(module)
 
@@ -49,8 +59,9 @@ def verify_instruction(
     for name in instruction.callees:
         if name not in computations:
             raise _fault(instruction, f"it calls '{name}', which is not defined before it")
-    if any(UNBOUNDED in shape.dims for shape in (instruction.shape, *operands)):
-        return
+    for shape in (instruction.shape, *operands):
+        if UNBOUNDED in shape.dims:
+            return
     try:
         expected = infer_shape(instruction, operands, computations)
     except ShapeError as error:
@@ -58,6 +69,39 @@ def verify_instruction(
     if not expected.compatible(instruction.shape):
         gives, says = expected.text(layout=False), instruction.shape.text(layout=False)
         raise _fault(instruction, f"this {instruction.opcode} gives {gives}, not {says}")
+
+
+def mixes_precision(
+    instruction: Instruction, operands: list[Shape], computations: Mapping[str, Computation]
+) -> bool:
+    """Whether it is ill formed, but would be well formed if all float types were one."""
+    if instruction.opcode in _NEEDS_EXACT_TYPES or _is_sound(instruction, operands, computations):
+        return False
+    callees = {
+        name: replace(callee, instructions={n: _in_f32(i) for n, i in callee.instructions.items()})
+        for name in instruction.callees
+        if (callee := computations.get(name))
+    }
+    return _is_sound(_in_f32(instruction), list(map(_as_f32, operands)), callees)
+
+
+def _is_sound(
+    instruction: Instruction, operands: list[Shape], computations: Mapping[str, Computation]
+) -> bool:
+    try:
+        verify_instruction(instruction, operands, computations)
+    except IllFormedError:
+        return False
+    return True
+
+
+def _in_f32(instruction: Instruction) -> Instruction:
+    return instruction._replace(shape=_as_f32(instruction.shape))
+
+
+def _as_f32(shape: Shape) -> Shape:
+    dtype = "f32" if dtypes.is_float(shape.dtype) else shape.dtype
+    return shape._replace(dtype=dtype, elements=tuple(map(_as_f32, shape.elements)))
 
 
 def _fault(instruction: Instruction, reason: str) -> IllFormedError:

@@ -1,6 +1,6 @@
 """cse: computes each value once."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Iterator
 
 from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.effects import has_side_effect
@@ -33,18 +33,29 @@ def reuse_identical_instruction(at: Site, duplicate: Node, original: Node | None
 def _run(driver: Driver) -> None:
     minds_layout = driver.options["is_layout_sensitive"]
     for computation in driver.computations():
-        # Few instructions share even their opcode and operands, so only those get a full key.
-        first_alike: dict[Hashable, Node] = {}
-        originals: dict[Hashable, Node] = {}
-        for node in computation.in_post_order():
-            alike = first_alike.setdefault((node.opcode, sum(map(id, node.operands))), node)
-            if alike is node or node.opcode == "parameter":
-                continue
+        # Putting them in order costs more than looking, and a new duplicate is found at the end.
+        if any(_twins(reversed(computation.nodes.values()), minds_layout)):
+            for original, node in _twins(computation.in_post_order(), minds_layout):
+                if not original.is_removed:
+                    driver.try_rule(reuse_identical_instruction, node, original=original)
+
+
+def _twins(nodes: Iterable[Node], minds_layout: bool) -> Iterator[tuple[Node, Node]]:
+    """Each instruction that is like an earlier one, after the first of its kind."""
+    # Few instructions share even their opcode, sizes and operands, so only those get a full key.
+    first_alike: dict[Hashable, Node] = {}
+    originals: dict[Hashable, Node] = {}
+    for node in nodes:
+        if node.opcode == "parameter":
+            continue
+        rough_key = node.opcode, node.shape.dims, sum(map(id, node.operands))
+        alike = first_alike.setdefault(rough_key, node)
+        if alike is not node:
             for each in (alike, node):
                 key = instruction_key(each), minds_layout and each.shape
                 original = originals.setdefault(key, each)
-            if original is not node and not original.is_removed:
-                driver.try_rule(reuse_identical_instruction, node, original=original)
+            if original is not node:
+                yield original, node
 
 
 CSE = Pass(

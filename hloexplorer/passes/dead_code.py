@@ -43,12 +43,17 @@ def remove_dead_computation(at: Site) -> None:
 
 def _run(driver: Driver) -> None:
     for computation in driver.computations():
-        unused = (node for node in computation.nodes.values() if node.is_unused)
+        unused = (
+            node for node in computation.nodes.values() if not node.users and not node.is_root
+        )
         for node in sorted(unused, key=by_position):
             driver.try_rule(remove_dead_code, node)
+    graph = driver.graph
+    if all(graph.callers[name] for name in graph.computations if name != graph.origin.entry_name):
+        return
     # Callers first: removing a computation may leave its callees uncalled too.
-    for computation in reversed(driver.graph.callees_first()):
-        if not driver.graph.callers[computation.name] and driver.looks_at(computation):
+    for computation in reversed(graph.callees_first()):
+        if not graph.callers[computation.name] and driver.looks_at(computation):
             driver.try_rule(remove_dead_computation, computation.root)
 
 

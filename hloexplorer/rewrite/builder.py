@@ -149,24 +149,23 @@ class Builder:
         infer: bool,
     ) -> Node:
         root, shapes = self.root, [operand.shape for operand in operands]
-        draft = draft.with_attributes({key: _text(value) for key, value in settings.items()})
+        if settings:
+            draft = draft.with_attributes({key: _text(value) for key, value in settings.items()})
         callees = {name: self.edit.graph.computations[name].freeze() for name in draft.callees}
         shape = infer_shape(draft, shapes, callees, declared=False) if infer else draft.shape
         inherited = ["frontend_attributes", "metadata"]
         if shape.is_array and root.shape.is_array and shape.rank == root.shape.rank:
             inherited.insert(0, "sharding")
-        lacking = (
-            key for key in inherited if key in root.attributes and key not in draft.attributes
+        kept = dict(draft.attributes)
+        for key in inherited:
+            if key in root.attributes:
+                kept.setdefault(key, root.attributes[key])
+        name, names = self.edit.fresh_name(draft.opcode), tuple([each.name for each in operands])
+        instruction = Instruction(
+            name, draft.opcode, shape, names, kept, draft.payload, root.position
         )
-        instruction = draft.with_attributes(
-            {key: root.attributes[key] for key in lacking}
-        )._replace(
-            name=self.edit.fresh_name(draft.opcode),
-            shape=shape,
-            operands=tuple(operand.name for operand in operands),
-            position=root.position,
-        )
-        verify_instruction(instruction, shapes, callees)
+        if not infer:
+            verify_instruction(instruction, shapes, callees)
         return self.edit.add(root.computation, instruction)
 
 

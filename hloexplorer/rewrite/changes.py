@@ -47,4 +47,5 @@ Change: TypeAlias = Put | Rewire | Reroot | PutComputation | PutModule
 
 
 def inverse(change: Change) -> Change:
-    return change._replace(old=change.new, new=change.old)  # type: ignore[arg-type]
+    """Every change ends with its `old` and its `new`."""
+    return tuple.__new__(type(change), (*change[:-2], change.new, change.old))

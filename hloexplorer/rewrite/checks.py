@@ -26,13 +26,14 @@ class Check(NamedTuple):
 class RefusedError(Exception):
     """A condition failed, so the rule does not apply."""
 
-    def __init__(self, condition: str, blame: Node, found: Finding) -> None:
-        self._condition, self._blame, self._found = condition, blame, found
+    args: tuple[str, Node, Finding]
+    """The condition, the instruction to blame, and what was found."""
 
     @property
     def check(self) -> Check:
-        found = self._found if isinstance(self._found, str) else self._found()
-        return Check(self._condition, False, self._blame.name, found or signature(self._blame))
+        condition, blame, finding = self.args
+        found = finding if isinstance(finding, str) else finding()
+        return Check(condition, False, blame.name, found or signature(blame))
 
 
 class Checklist:

@@ -1,21 +1,26 @@
 """Runs passes over a graph and records each rewrite as a step."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from hloexplorer.errors import HloError
+from hloexplorer.ir.garbage import rare_collections
 from hloexplorer.ir.module import Module
 from hloexplorer.progress import Progress
 from hloexplorer.rewrite.checks import Check, RefusedError
 from hloexplorer.rewrite.editor import Editor
 from hloexplorer.rewrite.graph import Graph, LiveComputation, Node, by_position
+from hloexplorer.rewrite.pace import Pace
 from hloexplorer.rewrite.pipeline import DISABLED_RULES, Pass, Pipeline, listed_names
+from hloexplorer.rewrite.precision import mixed_precision_near
 from hloexplorer.rewrite.rule import Rule
 from hloexplorer.rewrite.site import Site
 from hloexplorer.rewrite.trace import Step, StoppedError, Trace
 
 MAX_ROUNDS = 200
 _PATTERN_DEPTH = 3
+_VISITS_BETWEEN_REPORTS, _STEPS_BETWEEN_REPORTS = 2048, 64
 # A user's rule that feeds itself can grow a module without end, even within one round.
 _USERS_STEPS, _USERS_STEPS_PER_INSTRUCTION = 2000, 10
 
@@ -36,6 +41,10 @@ class Attempt(NamedTuple):
         return all(check.passed for check in self.checks)
 
 
+def _no_report(share_done: float) -> None:
+    pass
+
+
 class Driver:
     """One pass of a pipeline, at work on a graph."""
 
@@ -51,16 +60,22 @@ class Driver:
         self._index = index
         self._editor = editor
         self._steps = steps
-        self._candidates: dict[tuple[str, ...], list[Rule]] = {}
+        self._candidates: dict[str, list[Rule]] = {}
+        self._report: Callable[[float], None] = _no_report
+        self._share_done = 0.0
         self._versions_seen: dict[LiveComputation, int] = {}
         self._swept_at: dict[LiveComputation, int] = {}
         self._disabled = frozenset(listed_names(options[DISABLED_RULES.name]))
+        self._threads = listed_names(options["execution_threads"]) if a_pass.heeds_threads else ()
         size = editor.graph.origin.instruction_count
         self._users_steps_left = _USERS_STEPS + _USERS_STEPS_PER_INSTRUCTION * size
         self.options = options
         self.graph = editor.graph
 
-    def run(self) -> None:
+    def run(self, report: Callable[[float], None] = _no_report) -> None:
+        """`report` is told now and then what share of the pass is done."""
+        self._report, self._share_done = report, 0.0
+        report(0)
         if self.a_pass.run:
             self.a_pass.run(self)
         else:
@@ -68,18 +83,26 @@ class Driver:
 
     def sweep(self) -> None:
         """Visits each instruction once, operands first, and applies the first rule that fits."""
-        for computation in self.computations():
+        computations = self.computations()
+        total = sum(len(each.nodes) for each in computations)
+        for computation in computations:
             # Looking is cheaper than walking in order, and a small pass seldom finds anything.
-            nodes = computation.nodes.values()
-            if any(rule.pattern.fits(node) for node in nodes for rule in self.rules_for(node)):
-                self._sweep(computation)
+            if self._some_pattern_fits(computation):
+                self._sweep(computation, 1 / total)
+
+    def _some_pattern_fits(self, computation: LiveComputation) -> bool:
+        for node in computation.nodes.values():
+            for rule in self.rules_for(node):
+                if rule.pattern.fits(node):
+                    return True
+        return False
 
     def computations(self) -> list[LiveComputation]:
         """Those that the pass looks at, callees first. One that has not changed since
         this pass last ran is left out, unless something that it calls has."""
         live = self.graph.computations.values()
         stale = {each for each in live if self._versions_seen.get(each) != each.version}
-        self._versions_seen = {each: each.version for each in live}
+        self._versions_seen |= {each: each.version for each in stale}
         stale |= {caller.computation for each in stale for caller in self.graph.callers[each.name]}
         return list(filter(self.looks_at, self.graph.callees_first(stale)))
 
@@ -95,20 +118,21 @@ class Driver:
         return ""
 
     def _is_on_chosen_thread(self, computation: LiveComputation) -> bool:
-        threads = listed_names(self.options["execution_threads"])
-        return (
-            not (threads and self.a_pass.heeds_threads) or computation.execution_thread in threads
-        )
+        return not self._threads or computation.execution_thread in self._threads
 
     def try_rule(self, rule: Rule, node: Node, **parts: Node) -> bool:
         """`parts` are what the pass has found already, which the rule gets as if it had matched."""
-        if node.is_removed or rule.name in self._disabled:
-            return False
-        site = Site(node, self._editor, self.options)
         try:
-            self._apply(rule, site, parts)
+            matched = rule.pattern.find(node)
+            if matched is None or node.is_removed or rule.name in self._disabled:
+                return False
+            site = Site(node, self._editor, self.options)
+            rule.apply(site, matched | parts if parts else matched)
         except RefusedError:
             self._editor.roll_back()
+            return False
+        except Exception as error:
+            self._give_up(rule, node, error)
             return False
         step = Step(
             pass_name=self.a_pass.name,
@@ -124,6 +148,8 @@ class Driver:
             origins=site.origins,
         )
         self._steps.append(step)
+        if len(self._steps) % _STEPS_BETWEEN_REPORTS == 0:
+            self._report(self._share_done)
         self._users_steps_left -= rule.is_users
         if self._users_steps_left < 0:
             raise RuleFailedError(
@@ -140,7 +166,7 @@ class Driver:
                 raise site.refusal("the pass looks at its computation", found=reason)
             if self.a_pass.vet:
                 self.a_pass.vet(site)
-            self._apply(rule, site, {})
+            self._apply_with_reasons(rule, site)
             if rule.name in self._disabled:
                 raise site.refusal("the rule is switched on", found="it is in disabled_rules")
         except RefusedError as refusal:
@@ -149,14 +175,24 @@ class Driver:
         checks = (*(Check(condition, True) for condition in site.passed), *failed)
         return Attempt(rule, checks, site.closeness + len(site.passed))
 
-    def _apply(self, rule: Rule, site: Site, parts: Mapping[str, Node]) -> None:
+    def _apply_with_reasons(self, rule: Rule, site: Site) -> None:
         try:
+            parts = rule.pattern.match(site)
+            if rule.pattern.op_count:
+                site.passed.append("it has the formula's form")
             rule.apply(site, parts)
         except RefusedError:
             raise
         except Exception as error:
-            self._editor.roll_back()
-            raise RuleFailedError(self._failure(rule, site.root, error)) from error
+            raise self._give_up(rule, site.root, error) from None
+
+    def _give_up(self, rule: Rule, node: Node, error: Exception) -> RefusedError:
+        """An error in a rule stops the pass, unless it met mixed precision, which none expects."""
+        self._editor.roll_back()
+        mixed = None if self.a_pass.is_opaque else mixed_precision_near(node)
+        if not mixed:
+            raise RuleFailedError(self._failure(rule, node, error)) from error
+        return RefusedError("no instruction in the match mixes float types", mixed, "")
 
     def _failure(self, rule: Rule, node: Node, error: Exception) -> str:
         cause = str(error) if isinstance(error, HloError) else f"{type(error).__name__}: {error}"
@@ -165,41 +201,45 @@ class Driver:
         of_pass = f" of {self.a_pass.name}" if self.a_pass.name != rule.name else ""
         return f"The rule {rule.name}{of_pass} failed on '{node.name}': {cause}"
 
-    def _sweep(self, computation: LiveComputation) -> None:
+    def _sweep(self, computation: LiveComputation, share_per_visit: float) -> None:
         """On a later round, only what lies just below a change is worth trying again. A few rules
         look further, so the rest is tried too before the computation counts as settled."""
         swept_at, started_at = self._swept_at.get(computation, -1), computation.version
         self._swept_at[computation] = started_at
         reach: dict[Node, int] = {}
         passed_over = []
-        for node in _visit_order(computation):
-            if node.changed_at > swept_at:
-                reach[node] = _PATTERN_DEPTH
-            elif depth := max([reach.get(operand, 0) for operand in node.operands], default=0):
-                reach[node] = depth - 1
-            if node in reach:
-                self._apply_first_rule(node)
-            else:
+        for count, node in enumerate(_visit_order(computation), 1):
+            if count % _VISITS_BETWEEN_REPORTS == 0:
+                self._share_done += _VISITS_BETWEEN_REPORTS * share_per_visit
+                self._report(self._share_done)
+            depth = _PATTERN_DEPTH if node.changed_at > swept_at else reach.get(node, -1)
+            if depth < 0:
                 passed_over.append(node)
+                continue
+            for user in node.users if depth else ():
+                if user.changed_at <= swept_at:
+                    reach[user] = max(depth - 1, reach.get(user, 0))
+            self._apply_first_rule(node)
         if computation.version == started_at:
             for node in passed_over:
                 self._apply_first_rule(node)
 
     def rules_for(self, node: Node) -> list[Rule]:
         """Those that its opcode, its operands' opcodes and the options do not rule out."""
-        opcodes = (node.opcode, *[operand.opcode for operand in node.operands[:3]])
-        if opcodes not in self._candidates:
-            self._candidates[opcodes] = [
+        rules = self._candidates.get(node.outline)
+        if rules is None:
+            operand_opcodes = tuple(node.outline.split()[1:])
+            rules = self._candidates[node.outline] = [
                 rule
                 for rule in self.a_pass.rules
-                if rule.pattern.could_match(opcodes[0], opcodes[1:])
+                if rule.pattern.could_match(node.opcode, operand_opcodes)
                 and all(self.options[name] == wanted for name, wanted in rule.when.items())
             ]
-        return self._candidates[opcodes]
+        return rules
 
     def _apply_first_rule(self, node: Node) -> None:
         for rule in self.rules_for(node):
-            if rule.pattern.fits(node) and self.try_rule(rule, node):
+            if self.try_rule(rule, node):
                 while rule.repeats and self.try_rule(rule, node):
                     pass
                 return
@@ -211,7 +251,7 @@ def _visit_order(computation: LiveComputation) -> Iterator[Node]:
     As in XLA, an instruction's operands are read when the walk first reaches it. So a new
     instruction is visited in the same sweep only if it feeds one that is still to be reached.
     """
-    ends = (node for node in computation.nodes.values() if node.is_unused)
+    ends = (node for node in computation.nodes.values() if not node.users and not node.is_root)
     stack = [computation.root, *sorted(ends, key=by_position, reverse=True)]
     finished: dict[Node, bool] = {}
     while stack:
@@ -219,22 +259,30 @@ def _visit_order(computation: LiveComputation) -> Iterator[Node]:
         state = finished.get(node)
         if state is None:
             finished[node] = False
-            stack += node.control_predecessors[::-1]
-            stack += node.operands[::-1]
-            continue
+            if node.control_predecessors:
+                stack += node.control_predecessors[::-1]
+            for operand in reversed(node.operands):
+                if operand not in finished:
+                    stack.append(operand)
+            if stack[-1] is not node:
+                continue
         stack.pop()
         if not state:
             finished[node] = True
             yield node
 
 
-def run_pipeline(
-    module: Module, pipeline: Pipeline, progress: Progress, done: Sequence[Step] = ()
-) -> Trace:
-    """With steps that are `done`, it goes on from the pass that the pipeline had reached."""
+def run_pipeline(module: Module, pipeline: Pipeline, progress: Progress) -> Trace:
     if not pipeline.passes:
         return Trace(module, module, (), pipeline)
-    editor, steps = editor_after(module, done), list(done)
+    return resume(module, pipeline, progress, Editor(Graph(module)), [])
+
+
+@rare_collections()
+def resume(
+    module: Module, pipeline: Pipeline, progress: Progress, editor: Editor, steps: list[Step]
+) -> Trace:
+    """Goes on from the pass that had been reached, with an editor that has made these steps."""
 
     def trace() -> Trace:
         return Trace(module, editor.graph.freeze() if steps else module, tuple(steps), pipeline)
@@ -246,6 +294,7 @@ def run_pipeline(
     return trace()
 
 
+@rare_collections()
 def editor_after(module: Module, steps: Sequence[Step]) -> Editor:
     editor = Editor(Graph(module))
     editor.redo(change for step in steps for change in step.changes)
@@ -254,19 +303,18 @@ def editor_after(module: Module, steps: Sequence[Step]) -> Editor:
 
 def _run_stages(pipeline: Pipeline, editor: Editor, steps: list[Step], progress: Progress) -> None:
     reached = next((step.pass_index for step in reversed(steps) if not step.is_picked), 0)
-    first = 0
+    first, pace = 0, Pace(pipeline, progress, steps)
     for stage in pipeline.stages:
         end = first + len(stage.passes)
         drivers = [
-            (each, Driver(each, index, pipeline.options_for(each), editor, steps))
+            (index, Driver(each, index, pipeline.options_for(each), editor, steps))
             for index, each in enumerate(stage.passes, first)
             if index >= reached or (stage.fixed_point and reached < end)
         ]
-        for _ in range(MAX_ROUNDS):
+        for rounds_done in range(MAX_ROUNDS):
             steps_before_round = len(steps)
-            for each, driver in drivers:
-                progress.report(f"{each.name}: {len(steps):,} steps", first / len(pipeline.passes))
-                driver.run()
+            for index, driver in drivers:
+                driver.run(partial(pace.report, index, rounds_done))
             if not stage.fixed_point or len(steps) == steps_before_round:
                 break
         else:

@@ -37,8 +37,8 @@ class Editor:
         return changes
 
     def roll_back(self) -> None:
-        for change in reversed(self.commit()):
-            self.graph.apply(inverse(change))
+        while self._changes:
+            self.graph.apply(inverse(self._changes.pop()))
 
     def _apply(self, change: Change) -> None:
         self.graph.apply(change)
@@ -62,7 +62,7 @@ class Editor:
 
     def fresh_name(self, like: str) -> str:
         """A name that the module has never had, so a name means one thing along a whole trace."""
-        stem = _NUMERIC_SUFFIX.sub("", like)
+        stem = _NUMERIC_SUFFIX.sub("", like) if "." in like else like
         while True:
             self._last_serial[stem] += 1
             name = f"{stem}.{self._last_serial[stem]}"
@@ -96,8 +96,8 @@ class Editor:
 
     def replace(self, old: Node, new: Node) -> None:
         """As in XLA, `new` takes the annotations that it lacks, and `old` goes at once."""
-        lacking = (key for key in _HANDED_ON if key in old.attributes and key not in new.attributes)
-        self.set_attributes(new, {key: old.attributes[key] for key in lacking})
+        olds, news = old.attributes, new.attributes
+        self.set_attributes(new, {k: olds[k] for k in _HANDED_ON if k in olds and k not in news})
         self.redirect_users(old, new)
         self.remove_with_unused_operands(old)
 

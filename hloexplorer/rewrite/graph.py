@@ -4,19 +4,24 @@ Passes edit a graph, and a trace replays its steps on one. Both go through `Grap
 """
 
 import dataclasses
+import sys
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 
 from hloexplorer.errors import HloError, suggestion
 from hloexplorer.ir import attributes, literal
 from hloexplorer.ir.dtypes import Array
-from hloexplorer.ir.module import Computation, Instruction, Module
+from hloexplorer.ir.garbage import rare_collections
+from hloexplorer.ir.module import CONTROL_PREDECESSORS, Computation, Instruction, Module
+from hloexplorer.ir.opcodes import CALLEE_ATTRIBUTES
 from hloexplorer.ir.order import post_order
 from hloexplorer.ir.shape import Shape
-from hloexplorer.rewrite.changes import Change, Put, PutComputation, PutModule, Reroot, Rewire
+from hloexplorer.rewrite.changes import Change, PutComputation, PutModule, Reroot, Rewire
 
 by_position = attrgetter("position", "name")
+_OPERANDS_IN_OUTLINE = 3
+_REFERRING = CALLEE_ATTRIBUTES | {CONTROL_PREDECESSORS}
 
 
 class Node:
@@ -25,6 +30,7 @@ class Node:
     __slots__ = (
         "_record",
         "_rewired",
+        "attributes",
         "changed_at",
         "computation",
         "control_predecessors",
@@ -32,6 +38,8 @@ class Node:
         "name",
         "opcode",
         "operands",
+        "outline",
+        "position",
         "shape",
         "users",
     )
@@ -51,17 +59,29 @@ class Node:
         """The computation's version when this instruction, or its set of users, last changed."""
         self.opcode: str = instruction.opcode
         self.shape: Shape = instruction.shape
-        self.operands: list[Node] = [nodes[name] for name in instruction.operands]
-        for index, operand in enumerate(self.operands):
-            operand.users[self] = (*operand.users.get(self, ()), index)
+        self.attributes: Mapping[str, str] = instruction.attributes
+        self.position: int = instruction.position
+        self.operands: list[Node] = []
+        for index, name in enumerate(instruction.operands):
+            operand = nodes[name]
+            self.operands.append(operand)
+            operand.users[self] = operand.users.get(self, ()) + (index,)  # noqa: RUF005
             operand.changed_at = self.changed_at
+        self._update_outline()
         self.control_predecessors: tuple[Node, ...] = ()
-        if instruction.attributes:
+        if not _REFERRING.isdisjoint(instruction.attributes):
             for name in instruction.control_predecessors:
                 self.control_predecessors += (nodes[name],)
                 nodes[name].control_successors += (self,)
             for name in instruction.callees:
                 self.computation.graph.callers[name][self] = None
+
+    def _update_outline(self) -> None:
+        outline = self.opcode
+        for operand in self.operands[:_OPERANDS_IN_OUTLINE]:
+            outline += " " + operand.opcode
+        self.outline = sys.intern(outline)
+        """Its opcode and those of its first operands, by which the driver looks rules up."""
 
     def _detach(self) -> None:
         for operand in self.operands:
@@ -75,38 +95,32 @@ class Node:
 
     def _rewire(self, index: int, new: "Node") -> None:
         old = self.operands[index]
-        old.users[self] = tuple(other for other in old.users[self] if other != index)
-        if not old.users[self]:
+        if len(old.users[self]) == 1:
             del old.users[self]
+        else:
+            old.users[self] = tuple(other for other in old.users[self] if other != index)
         new.users[self] = (*new.users.get(self, ()), index)
         self.operands[index], self._rewired = new, True
+        self._update_outline()
         self.changed_at = old.changed_at = new.changed_at = self.computation.version
 
     @property
     def instruction(self) -> Instruction:
         if self._rewired:
-            operands = tuple(operand.name for operand in self.operands)
+            operands = tuple([operand.name for operand in self.operands])
             self._record, self._rewired = self._record._replace(operands=operands), False
         return self._record
-
-    @property
-    def attributes(self) -> Mapping[str, str]:
-        return self._record.attributes
-
-    @property
-    def position(self) -> int:
-        return self._record.position
 
     @property
     def dtype(self) -> str:
         return self.shape.dtype
 
     def ints(self, attribute: str) -> tuple[int, ...]:
-        return self._record.ints(attribute)
+        return attributes.ints(self.attributes.get(attribute, ""))
 
     @property
     def dimensions(self) -> tuple[int, ...]:
-        return self._record.ints("dimensions")
+        return self.ints("dimensions")
 
     @property
     def callees(self) -> list["LiveComputation"]:
@@ -136,8 +150,9 @@ class Node:
     def has_control_dependencies(self) -> bool:
         return bool(self.control_predecessors or self.control_successors)
 
-    def dependencies(self) -> list["Node"]:
-        return [*self.operands, *self.control_predecessors]
+    def dependencies(self) -> Sequence["Node"]:
+        earlier = self.control_predecessors
+        return [*self.operands, *earlier] if earlier else self.operands
 
     def __repr__(self) -> str:
         return f"<Node {self.instruction}>"
@@ -172,7 +187,7 @@ class LiveComputation:
         return attributes.unquote(self.attributes.get("execution_thread", "main"))
 
     def is_called_by(self, opcode: str) -> bool:
-        return any(caller.opcode == opcode for caller in self.graph.callers[self.name])
+        return opcode in [caller.opcode for caller in self.graph.callers[self.name]]
 
     def in_text_order(self) -> list[Node]:
         """The same order however this state was reached, forwards or backwards."""
@@ -197,6 +212,7 @@ class Graph:
     def __init__(self, module: Module) -> None:
         self._open(module)
 
+    @rare_collections()
     def _open(self, module: Module) -> None:
         self.origin = module
         self.callers: defaultdict[str, dict[Node, None]] = defaultdict(dict)
@@ -234,6 +250,7 @@ class Graph:
                 callees[caller.computation].append(callee)
         return post_order(computations, lambda computation: callees.get(computation, ()))
 
+    @rare_collections()
     def freeze(self) -> Module:
         computations = {each.name: each.freeze() for each in self.callees_first()}
         return dataclasses.replace(self.origin, computations=computations)
@@ -252,15 +269,18 @@ class Graph:
         computation = self.computations[change.computation]
         computation.version += 1
         nodes = computation.nodes
-        match change:
-            case Rewire(_, user, index, _, new_operand):
-                nodes[user]._rewire(index, nodes[new_operand])
-            case Reroot(_, _, new_root):
-                computation.root_name = new_root
-            case Put(_, Instruction() as old, None):
-                nodes.pop(old.name)._detach()
-            case Put(_, None, Instruction() as new):
-                nodes[new.name] = Node(new, computation)
-            case Put(_, _, Instruction() as new):
-                nodes[new.name]._detach()
-                nodes[new.name]._attach(new)
+        # Not `match`, which is several times slower, and a long jump makes 50,000 changes.
+        if isinstance(change, Rewire):
+            nodes[change.user]._rewire(change.operand_index, nodes[change.new])
+        elif isinstance(change, Reroot):
+            computation.root_name = change.new
+        elif change.old and change.new:
+            node = nodes[change.new.name]
+            node._detach()
+            node._attach(change.new)
+            for user in node.users if change.new.opcode != change.old.opcode else ():
+                user._update_outline()
+        elif change.new:
+            nodes[change.new.name] = Node(change.new, computation)
+        elif change.old:
+            nodes.pop(change.old.name)._detach()

@@ -4,10 +4,11 @@ A named part is handed to the rule as the argument of that name, and labelled on
 A name that appears twice must be the same instruction both times.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TypeAlias
+from functools import cache, cached_property
+from itertools import product
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,17 +21,16 @@ Test: TypeAlias = tuple[Callable[[Node], bool], str]
 _ONE_USER = "used by one instruction"
 
 
-class _NearestMiss:
-    """Of all the ways in which a pattern was tried, the one that got furthest."""
+class _Part(NamedTuple):
+    path: tuple[int, ...]
+    """The operand indices that lead to it from the root."""
+    pattern: "Pattern"
 
-    def __init__(self, root: Node) -> None:
-        self.progress = -1
-        self.node = root
-        self.wanted = ""
 
-    def note(self, progress: int, node: Node, wanted: str) -> None:
-        if progress > self.progress:
-            self.progress, self.node, self.wanted = progress, node, wanted
+class _Miss(NamedTuple):
+    progress: int
+    node: Node
+    wanted: str
 
 
 @dataclass(frozen=True)
@@ -82,33 +82,70 @@ class Pattern:
         if self.alternatives:
             return any(each.could_match(opcode, operand_opcodes) for each in self.alternatives)
         return self.admits(opcode) and any(
-            all(map(Pattern.admits, order, operand_opcodes)) for order in self._orders()
+            all(map(Pattern.admits, order, operand_opcodes)) for order in self._orders
         )
 
+    def find(self, root: Node, misses: list[_Miss] | None = None) -> Bindings | None:
+        """The first way in which it matches. `misses` gets the end of each way that fails."""
+        for way in self._ways:
+            bound: Bindings = {}
+            for path, part in way:
+                node = root
+                for index in path:
+                    node = node.operands[index]
+                if (part._has_conditions or part.name in bound) and (
+                    wanted := part._unmet(node, bound)
+                ):
+                    if misses is not None:
+                        misses.append(_Miss(len(path) + len(bound), node, wanted))
+                    break
+                if part.name:
+                    bound[part.name] = node
+            else:
+                return bound
+        return None
+
     def fits(self, node: Node) -> bool:
-        """The same matching as `match`, without the cost of a refusal."""
-        return next(self._matches(node, {}, 0, _NearestMiss(node)), None) is not None
+        return self.find(node) is not None
 
     def match(self, checks: Checklist) -> Bindings:
-        """Matches the checklist's root, or refuses with the nearest miss."""
-        miss = _NearestMiss(checks.root)
-        for bindings in self._matches(checks.root, {}, 0, miss):
+        """Matches the checklist's root, or refuses with the miss that got furthest."""
+        misses: list[_Miss] = []
+        if (bindings := self.find(checks.root, misses)) is not None:
             checks.closeness = 2 * self.op_count
             return bindings
+        miss = max(misses, key=lambda each: each.progress)
         checks.closeness = miss.progress
         found = describe_users if miss.wanted == _ONE_USER else describe
         condition = f"{miss.node.name} should be {miss.wanted}"
         raise checks.refusal(condition, miss.node, lambda: found(miss.node))
 
+    @cached_property
+    def _ways(self) -> list[list[_Part]]:
+        """A flat list of parts for each choice of alternatives and of operand order."""
+        itself = _Part((), self)
+        if self.alternatives:
+            return [[itself, *way] for each in self.alternatives for way in each._ways]
+        return [
+            [itself, *(_Part((n, *path), p) for n, way in enumerate(ways) for path, p in way)]
+            for order in self._orders
+            for ways in product(*(operand._ways for operand in order))
+        ]
+
+    @cached_property
     def _orders(self) -> tuple[tuple["Pattern", ...], ...]:
         return (self.operands, self.operands[::-1]) if self.any_order else (self.operands,)
+
+    @cached_property
+    def _has_conditions(self) -> bool:
+        return bool(self.opcodes or self.operands or self.tests)
 
     def _unmet(self, node: Node, bound: Bindings) -> str:
         if self.opcodes and node.opcode not in self.opcodes and not self.alternatives:
             return self._opcode_in_words
         if self.name in bound and bound[self.name] is not node:
             return f"the same instruction as {bound[self.name].name}"
-        if len(node.operands) < len(self.operands):
+        if self.operands and len(node.operands) < len(self.operands):
             return f"an op with {len(self.operands)} operands"
         for test, meaning in self.tests:
             if not test(node):
@@ -121,29 +158,8 @@ class Pattern:
         few = " or ".join(opcodes) if len(opcodes) < 6 else "suitable op"
         return f"{'an' if few[0] in 'aeiou' else 'a'} {few}"
 
-    def _matches(
-        self, node: Node, bound: Bindings, depth: int, miss: _NearestMiss
-    ) -> Iterator[Bindings]:
-        if wanted := self._unmet(node, bound):
-            miss.note(depth + len(bound), node, wanted)
-            return
-        if self.name:
-            bound = {**bound, self.name: node}
-        if self.alternatives:
-            for alternative in self.alternatives:
-                yield from alternative._matches(node, bound, depth, miss)
-            return
-        for order in self._orders():
-            partial = [bound]
-            for pattern, operand in zip(order, node.operands, strict=False):
-                partial = [
-                    more
-                    for each in partial
-                    for more in pattern._matches(operand, each, depth + 1, miss)
-                ]
-            yield from partial
 
-
+@cache
 def role_label(name: str) -> str:
     """`a` and `c1` as they stand in formulas, and `inner_add` as words."""
     return name.upper() if len(name.rstrip("0123456789")) == 1 else name.replace("_", " ")

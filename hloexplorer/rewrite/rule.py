@@ -31,7 +31,7 @@ class Rule:
     """Which failures are near enough to show, if the pattern cannot tell. It gives no reasons."""
     is_users: bool = False
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.function.__name__
 
@@ -56,15 +56,12 @@ class Rule:
     def _wanted_parts(self) -> list[str]:
         return list(inspect.signature(self.function).parameters)[1:]
 
-    def apply(self, site: Site, known_parts: Mapping[str, Node]) -> None:
-        """Rewrites the site's root, or raises RefusedError."""
-        parts = {**self.pattern.match(site), **known_parts}
-        if self.pattern.op_count:
-            site.passed.append("it has the formula's form")
+    def apply(self, site: Site, parts: Mapping[str, Node]) -> None:
+        """Rewrites the site's root, given the parts that matched, or raises RefusedError."""
         for option, wanted in self.when.items():
             site.require_option(option, wanted)
         for name, node in parts.items():
-            site.role(role_label(name), node)
+            site.roles[node.name] = role_label(name)
         new = self.function(site, **{name: parts.get(name) for name in self._wanted_parts})
         if new is not None:
             site.replace(site.root, new)

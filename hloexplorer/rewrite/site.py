@@ -27,7 +27,8 @@ class Site(Checklist, Builder):
 
     def role(self, label: str, *nodes: Node) -> None:
         """Says what these instructions are to the rule, for the graph to show."""
-        self.roles.update((node.name, label) for node in nodes)
+        for node in nodes:
+            self.roles[node.name] = label
 
     def require_option(self, name: str, wanted: bool = True) -> None:
         self.require(self.options[name] == wanted, f"{name} is {'on' if wanted else 'off'}")

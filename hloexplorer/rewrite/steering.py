@@ -6,7 +6,7 @@ from typing import NamedTuple
 from hloexplorer.errors import HloError
 from hloexplorer.progress import Progress
 from hloexplorer.rewrite.changes import Put, PutComputation, PutModule, Reroot, Rewire
-from hloexplorer.rewrite.driver import Driver, editor_after, run_pipeline
+from hloexplorer.rewrite.driver import Driver, editor_after, resume
 from hloexplorer.rewrite.survey import Match
 from hloexplorer.rewrite.trace import Step, Trace
 
@@ -27,7 +27,7 @@ def with_match(trace: Trace, step_count: int, match: Match, progress: Progress) 
     if not Driver(match.a_pass, index, options, editor, steps).try_rule(match.rule, node):
         raise HloError(f"The rule {match.rule.name} no longer applies to '{node.name}'.")
     steps[-1] = dataclasses.replace(steps[-1], is_picked=True)
-    return run_pipeline(trace.before, pipeline, progress, steps)
+    return resume(trace.before, pipeline, progress, editor, steps)
 
 
 def effect_on(step: Step, name: str) -> str:

@@ -6,6 +6,7 @@ from functools import cached_property
 from numbers import Integral
 
 from hloexplorer.errors import HloError
+from hloexplorer.ir.garbage import rare_collections
 from hloexplorer.ir.module import Module
 from hloexplorer.rewrite.changes import Change, inverse
 from hloexplorer.rewrite.graph import Graph
@@ -56,6 +57,7 @@ class Replay:
         self._steps = steps
         self._applied = 0
 
+    @rare_collections()
     def seek(self, step_count: int) -> Graph:
         for step in self._steps[self._applied : step_count]:
             for change in step.changes:

@@ -18,7 +18,7 @@ def module_with(line):
     ("line", "column", "reason"),
     [
         ("y = f32[] negate(zer0)", 20, "Did you mean 'zero'?"),
-        ("y = f32[2,3] negate(y)", 23, "no instruction named 'y'"),
+        ("y = f32[2,3] negate(y)", 23, "a cycle, in which each needs the next: y → y"),
         ("x = f32[] negate(zero)", 3, "already an instruction named 'x'"),
         ("y = f33[] negate(zero)", 7, "not an element type"),
         ("y = f32[2,x] negate(x)", 7, "not the size of a dimension"),

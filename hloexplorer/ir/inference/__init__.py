@@ -25,5 +25,5 @@ def infer_shape(
     infer = INFERENCES.get(instruction.opcode)
     try:
         return infer(op) if infer else op.declared
-    except (ValueError, LookupError, TypeError, ZeroDivisionError):
+    except (ValueError, LookupError, TypeError, ArithmeticError):
         raise ShapeError(f"the attributes do not suit this {instruction.opcode}") from None

@@ -64,7 +64,7 @@ def reduce(op: Op) -> Shape:
     operands = op.arrays()
     need(len(operands) % 2 == 0, "it needs a starting value for each input")
     inputs, starts = operands[: len(operands) // 2], operands[len(operands) // 2 :]
-    if any(each.dims != inputs[0].dims for each in inputs):
+    if len({each.dims for each in inputs}) > 1:
         raise ShapeError(f"the inputs differ in size: {listed(inputs)}")
     if any(start.dims for start in starts):
         raise ShapeError(f"the starting values must be scalars, not {listed(starts)}")

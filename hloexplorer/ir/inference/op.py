@@ -1,7 +1,7 @@
 """What a shape rule is given, and the checks that the rules share."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Computation, Instruction
@@ -22,8 +22,7 @@ def listed(shapes: Sequence[Shape]) -> str:
     return ", ".join(shape.text(layout=False) for shape in shapes) or "nothing"
 
 
-@dataclass(frozen=True)
-class Op:
+class Op(NamedTuple):
     instruction: Instruction
     operands: Sequence[Shape]
     computations: Mapping[str, Computation]
@@ -35,24 +34,28 @@ class Op:
 
     @property
     def declared(self) -> Shape:
-        need(self.has_shape, f"a {self.opcode} needs its shape written out")
+        if not self.has_shape:
+            raise ShapeError(f"a {self.opcode} needs its shape written out")
         return self.instruction.shape
 
     @property
     def declared_array(self) -> Shape:
-        need(self.declared.is_array, f"a {self.opcode} gives an array, not {self.declared}")
-        return self.declared
+        if not self.declared.is_array:
+            raise ShapeError(f"a {self.opcode} gives an array, not {self.declared}")
+        return self.instruction.shape
 
     def exactly(self, count: int) -> Sequence[Shape]:
         found = len(self.operands)
-        need(found == count, f"{self.opcode} takes {counted(count, 'operand')}, not {found}")
+        if found != count:
+            raise ShapeError(f"{self.opcode} takes {counted(count, 'operand')}, not {found}")
         return self.operands
 
     def arrays(self, count: int | None = None) -> Sequence[Shape]:
         """The operands, which must be arrays: so many of them, or else at least one."""
         operands = self.exactly(max(1, len(self.operands)) if count is None else count)
-        if not all(shape.is_array for shape in operands):
-            raise ShapeError(f"{self.opcode} takes arrays, not {listed(operands)}")
+        for shape in operands:
+            if not shape.is_array:
+                raise ShapeError(f"{self.opcode} takes arrays, not {listed(operands)}")
         return operands
 
     def attribute(self, name: str) -> str:

@@ -1,0 +1,156 @@
+"""Finding the modules in text as it is saved and pasted, among logs, prose and Markdown."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from hloexplorer.errors import HloError
+from hloexplorer.ir.limits import MAX_INPUT_BYTES
+from hloexplorer.ir.scanner import COMPUTATION_START, INSTRUCTION_START, NAME
+
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*+[mK]")
+_PYTHON_STRING = re.compile(r"""\s*+('[^\n]*'|"[^\n]*")\s*+""")
+# XLA's logger starts every line of a module with the time and its own source line.
+_LINE_PREFIX = re.compile(r"^(?:[^\n\"\]]{0,200}\.cc:\d+\]|>)", re.M)
+_QUOTED_HEADER = re.compile(r"^> ?(?:HloModule|```)", re.M)
+_FENCE = re.compile(r"^[ \t]*+(?:```|~~~)[^\n]*+", re.M)
+_HEADER = re.compile(rf"HloModule\s++%?({NAME})")
+_AFTER_THE_NAME = re.compile(
+    rf":?\s*+(?:,\s*+{NAME}\s*+=|FileNames|{COMPUTATION_START}|{INSTRUCTION_START})"
+)
+_COMMENT_OR_STRING = re.compile(r'(?:^|\s)(?://|/\*)|(?<!")"(?!["(])')
+_STABLEHLO_MODULE = re.compile(
+    r'^[ \t]*+(?:module\s++(?:@"?([\w.$-]++)|attributes\b|\{\s*+(?:func|sdy)\.)|"builtin\.module")',
+    re.M,
+)
+_STABLEHLO_LINE = re.compile(r"^[ \t]*+(?:#\w++ = |func\.func\b)", re.M)
+_STABLEHLO_END = re.compile(r"^[ \t]*+(?:\}|#\w++ = |#-\})[^\n]*+", re.M)
+_HLO_LINE = re.compile(
+    rf"^[ \t]*+(?:{COMPUTATION_START}|{INSTRUCTION_START}|ENTRY\b|ROOT\b|\}}[ \t]*+$)", re.M
+)
+# A first line that is damaged must be reported, not skipped as if it were a log's.
+_DAMAGED_LINE = re.compile(
+    r"^[ \t]*+(?:(?i:hlo)\w|/\*|%|[^\n:]{0,200}?\][{}\d,]*+ [a-z-]++\()", re.M
+)
+_LONGEST_PREFIX, _LONGEST_COMMENT = 1000, 100_000
+
+
+class Piece(NamedTuple):
+    """The text of one module. Other text may follow it, up to the next module."""
+
+    text: str
+    first_line: int
+    name: str = ""
+    is_stablehlo: bool = False
+
+
+class _Start(NamedTuple):
+    offset: int
+    name: str
+    is_stablehlo: bool
+
+
+def pieces_of(text: str, file: str = "") -> list[Piece]:
+    """One for each module. Text with none in it is one piece, so that the parser says why."""
+    if len(text) > MAX_INPUT_BYTES:
+        raise HloError(f"{file or 'The text'} is over the limit of {MAX_INPUT_BYTES:,} characters.")
+    text = _plain(text)
+    if not text or text.isspace():
+        raise HloError(f"{file or 'The text'} is empty.")
+    blocks = list(_fenced_blocks(text))
+    found = [piece for block in blocks for piece in _modules_in(*block)]
+    if len(found) > 1 and any(piece.name for piece in found):
+        found = [piece for piece in found if piece.name]  # The others are quotations from it.
+    return found or list(_modules_in(text, 1)) or [Piece(text, 1)]
+
+
+def holds_hlo(text: str, offset: int) -> bool:
+    """Whether any line from here on reads as part of a module."""
+    return bool(_HLO_LINE.search(text[offset:]))
+
+
+def is_damaged(text: str, offset: int) -> bool:
+    """Whether the line that starts here is meant as HLO, though it does not start like any."""
+    return bool(_DAMAGED_LINE.match(text[offset : offset + _LONGEST_PREFIX]))
+
+
+def _plain(text: str) -> str:
+    text = text.removeprefix("\ufeff")
+    if quoted := _PYTHON_STRING.fullmatch(text):  # As a notebook shows the value of as_text().
+        with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            text = value if isinstance(value := ast.literal_eval(quoted[1]), str) else text
+    if "\x1b" in text or "\r" in text:
+        text = _TERMINAL_COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    if ".cc:" in text or _QUOTED_HEADER.search(text, 0, _LONGEST_COMMENT):
+        return _LINE_PREFIX.sub(lambda prefix: " " * len(prefix[0]), text)
+    return text
+
+
+def _fenced_blocks(text: str) -> Iterator[tuple[str, int]]:
+    """The text and first line of each. The last may never be closed."""
+    parts = _FENCE.split(text) if "`" in text or "~" in text else []
+    line = 1
+    for number, part in enumerate(parts):
+        if number % 2:
+            yield part, line
+        line += part.count("\n")
+
+
+def _modules_in(text: str, line: int) -> Iterator[Piece]:
+    starts = sorted([*_hlo_starts(text), *_stablehlo_starts(text)]) or _bare_start(text)
+    ends = [start.offset for start in starts[1:]] + [len(text)]
+    counted_to = 0
+    for (offset, name, is_stablehlo), end in zip(starts, ends, strict=False):
+        line += text.count("\n", counted_to, offset)
+        counted_to = offset
+        if is_stablehlo:
+            closers = list(_STABLEHLO_END.finditer(text, offset, end))
+            is_whole = closers and " = " not in text[closers[-1].end() : end].partition("\n\n")[0]
+            end = closers[-1].end() if is_whole else end
+        # Spaces in place of what stood before it on its line keep the columns true.
+        yield Piece(" " * len(_before(text, offset)) + text[offset:end], line, name, is_stablehlo)
+
+
+def _before(text: str, offset: int) -> str:
+    return text[max(0, offset - _LONGEST_PREFIX) : offset].rpartition("\n")[2]
+
+
+def _hlo_starts(text: str) -> Iterator[_Start]:
+    """A header need not start its line, but then a module must follow it."""
+    searched_to = 0
+    for header in _HEADER.finditer(text):
+        offset = header.start()
+        before = _before(text, offset)
+        comment = text.rfind("\n/*", searched_to, offset) + 1
+        searched_to = offset
+        reach = min(offset, comment + _LONGEST_COMMENT)
+        if text.startswith("/*", comment) and text.find("*/", comment, reach) < 0:
+            continue
+        goes_on = _AFTER_THE_NAME.match(text, header.end())
+        if not before.strip() or (goes_on and not _COMMENT_OR_STRING.search(before)):
+            yield _Start(offset, header[1], False)
+
+
+def _stablehlo_starts(text: str) -> list[_Start]:
+    """Locations may be defined above a module, and a function may stand without one."""
+    first = _STABLEHLO_LINE.search(text) if "func." in text else None
+    headers = _STABLEHLO_MODULE.finditer(text) if first or "module @" in text else ()
+    starts = [_Start(header.start(), header[1] or "", True) for header in headers]
+    if first and not starts:
+        return [_Start(first.start(), "", True)]
+    if first and first.start() < starts[0].offset:
+        starts[0] = starts[0]._replace(offset=first.start())
+    return starts
+
+
+def _bare_start(text: str) -> list[_Start]:
+    """Where computations or instructions begin, if there is no header."""
+    first = _HLO_LINE.search(text)
+    if not first:
+        return []
+    earlier = _DAMAGED_LINE.search(text, 0, first.start())
+    return [_Start((earlier or first).start(), "", False)]
