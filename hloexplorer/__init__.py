@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from hloexplorer.rewrite.trace import Trace
     from hloexplorer.run.compare import compare
     from hloexplorer.run.comparison import Comparison
+    from hloexplorer.run.evaluation import evaluate
 
 __all__ = [
     "Comparison",
@@ -33,6 +34,7 @@ __all__ = [
     "Trace",
     "catalogue",
     "compare",
+    "evaluate",
     "explore",
     "export_test",
     "find_diamonds",
@@ -57,6 +59,7 @@ _HOMES = {
     "Trace": "rewrite.trace",
     "catalogue": "notebook.catalogue",
     "compare": "run.compare",
+    "evaluate": "run.evaluation",
     "explore": "notebook.explore",
     "export_test": "rewrite.filecheck",
     "find_diamonds": "passes.softmax.operations",

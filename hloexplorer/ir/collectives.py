@@ -10,12 +10,13 @@ from hloexplorer.errors import HloError
 from hloexplorer.ir import attributes
 from hloexplorer.ir.dtypes import Array
 from hloexplorer.ir.module import Instruction, Module
-from hloexplorer.ir.opcodes import COLLECTIVES, DEVICE_IDS, synchronous
+from hloexplorer.ir.opcodes import COLLECTIVES, DEVICE_IDS, POINT_TO_POINT, synchronous
 
 MAX_DEVICES = 256
 
 _IOTA = re.compile(r"\[([\d,]+)\](?:T\(([\d,]+)\))?")
 _MESH = re.compile(r"mesh\[([^\]]*)\](?:,device_ids=\((.*)\))?\{((?:'[^']*',?)*)\}")
+_SEND_RECV_PAIRS = re.compile(r'_xla_send_recv_source_target_pairs\s*=\s*"?(\{[\d\s,{}]*?\}\s*\})')
 _MAY_USE_GLOBAL_IDS = ("all-gather", "all-reduce", "reduce-scatter")
 
 
@@ -37,7 +38,7 @@ def device_grid(*modules: Module) -> Grid:
         per_device = [
             each
             for each in module.all_instructions()
-            if each.opcode in DEVICE_IDS or synchronous(each.opcode) in COLLECTIVES
+            if each.opcode in DEVICE_IDS or synchronous(each.opcode) in COLLECTIVES | POINT_TO_POINT
         ]
         counts = [("replica", _header_count(module, "replica_count"))]
         # With nothing per-device in it, a module is not partitioned yet: one device can run it.
@@ -65,9 +66,15 @@ def device_lists(collective: Instruction, grid: Grid) -> list[tuple[int, ...]]:
     else:
         rows = devices.T.reshape(grid.partitions, grid.replicas, 1)
     listed = _listed(collective)
-    if not listed and "source_target_pairs" not in collective.attributes:
+    if not listed and pairs_text(collective) is None:
         listed = [tuple(range(rows.shape[1]))]
     return [tuple(row[list(ids)].reshape(-1).tolist()) for row in rows for ids in listed]
+
+
+def pairs_text(instruction: Instruction) -> str | None:
+    """The sources and targets of a permute, or of a send or recv that all devices run."""
+    in_front_end = _SEND_RECV_PAIRS.search(instruction.attributes.get("frontend_attributes", ""))
+    return instruction.attributes.get("source_target_pairs", in_front_end and in_front_end[1])
 
 
 def _header_count(module: Module, key: str) -> int:
@@ -86,8 +93,8 @@ def _id_kind(collective: Instruction) -> str:
 
 
 def _listed(collective: Instruction) -> list[tuple[int, ...]]:
-    written = collective.attributes
-    text = written.get("source_target_pairs", written.get("replica_groups", "{}")).replace(" ", "")
+    text = pairs_text(collective) or collective.attributes.get("replica_groups", "{}")
+    text = text.replace(" ", "")
     try:
         if text.startswith("{"):
             return attributes.int_lists(text)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from hloexplorer.errors import HloError
 from hloexplorer.ir import dtypes
 from hloexplorer.ir.module import Module
 from hloexplorer.ir.parser import parse
+from hloexplorer.loading.partitioning import per_device_module
 from hloexplorer.rewrite.editor import Editor
 from hloexplorer.rewrite.graph import Graph
 from hloexplorer.xla import tracing
@@ -26,26 +27,48 @@ def from_jax(
     """The HLO of `fn(*args, **kwargs)`, before any optimisation.
 
     Arguments are as for a function under `jax.jit`, and their values become the module's default
-    inputs. A JAX `Lowered` or `Compiled` may stand in for `fn`.
+    inputs. A JAX `Lowered` or `Compiled` may stand in for `fn`. A `shard_map` program gives the
+    module that each device runs.
     """
-    if (text := tracing.stage_text(fn)) is not None:
-        return _without_our_barriers(parse(text, verify=False))
+    if (text := tracing.compiled_text(fn)) is not None:
+        return parse(text, verify=False)
+    lowered, examples = lower(fn, args, kwargs, static_argnums, static_argnames)
+    if tracing.has_shard_map(lowered):
+        job = tracing.dump_job(lowered, keeps_constants=True)
+        if job.device_count > 1:
+            return _finished(*per_device_module(job, examples))
+    return _finished(parse(tracing.lowered_text(lowered), verify=False), examples)
+
+
+def _finished(module: Module, examples: list[dtypes.Array | None]) -> Module:
+    module = _without_our_barriers(module)
+    return _with_examples(module, examples) if examples else module
+
+
+def lower(
+    fn: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    static_argnums: int | Iterable[int],
+    static_argnames: str | Iterable[str],
+    platform: str | None = None,
+) -> tuple[Any, list[dtypes.Array | None]]:
+    """JAX's Lowered, and the example value of each parameter that has one."""
+    if tracing.is_lowered(fn):
+        return fn, []
     if not callable(fn):
-        raise HloError(f"from_jax takes a function and its arguments, not {type(fn).__name__}.")
+        raise HloError(f"This takes a function and its arguments, not {type(fn).__name__}.")
     numbers = {static_argnums} if isinstance(static_argnums, int) else set(static_argnums)
     names = {static_argnames} if isinstance(static_argnames, str) else set(static_argnames)
 
-    def lower_with_static(is_static: Callable[[object], bool]) -> Module:
-        more_numbers = {n for n, value in enumerate(args) if is_static(value)}
-        more_names = {name for name, value in kwargs.items() if is_static(value)}
-        text, examples = tracing.lower(fn, args, kwargs, numbers | more_numbers, names | more_names)
-        return _with_examples(_without_our_barriers(parse(text, verify=False)), examples)
-
     # Traced as jit would. Failing that, arguments such as axis=-1 need no marking as static.
     errors = []
-    for is_static in (lambda _: False, lambda value: not tracing.holds_arrays(value)):
+    for marks_settings in (False, True):
+        if marks_settings:
+            numbers |= {n for n, value in enumerate(args) if not tracing.holds_arrays(value)}
+            names |= {name for name, value in kwargs.items() if not tracing.holds_arrays(value)}
         try:
-            return lower_with_static(is_static)
+            return tracing.lower(fn, args, kwargs, numbers, names, platform)
         except HloError:
             raise
         except Exception as error:
@@ -55,6 +78,8 @@ def from_jax(
     name = getattr(fn, "__name__", "the function")
     cause = errors[-1]
     reason = f"{type(cause).__name__}: {cause}{_users_line(cause)}"
+    if "Number of devices" in reason:
+        reason += "\nA jax.sharding.AbstractMesh needs no devices: they are simulated."
     raise HloError(f"JAX cannot trace {name}. {reason}") from cause
 
 

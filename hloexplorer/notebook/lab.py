@@ -16,7 +16,7 @@ from hloexplorer.bundled import bundled_folder
 def prepare_notebooks(folder: Path, file: Path | None) -> Path:
     """Copies in what is missing, never over the user's edits. Gives the notebook to open."""
     source = bundled_folder("notebooks")
-    for original in [*source.glob("*.ipynb"), *source.glob("gallery/*")]:
+    for original in [*source.glob("*.ipynb"), *source.glob("gallery/**/*.hlo")]:
         copy = folder / original.relative_to(source)
         if not copy.exists():
             copy.parent.mkdir(parents=True, exist_ok=True)

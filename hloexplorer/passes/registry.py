@@ -12,6 +12,8 @@ from hloexplorer.passes.constant_folding import CONSTANT_FOLDING
 from hloexplorer.passes.dead_code import DCE
 from hloexplorer.passes.layout_normalization import LAYOUT_NORMALIZATION
 from hloexplorer.passes.reshape_mover import RESHAPE_MOVER
+from hloexplorer.passes.schedule import SCHEDULE_PASSES
+from hloexplorer.passes.schedule.postprocessing import SCHEDULE_POSTPROCESSING
 from hloexplorer.passes.select_folder import SELECT_FOLDER
 from hloexplorer.passes.simplifier import ALGSIMP, GPU_SIMPLIFIER
 from hloexplorer.passes.simplifier.options import GPU_PIPELINE_OPTIONS
@@ -28,9 +30,9 @@ DEFAULT_STAGES = (
         (GPU_SIMPLIFIER, TUPLE_SIMPLIFIER, RESHAPE_MOVER, CONSTANT_FOLDING, CSE, DCE),
         fixed_point=True,
     ),
-    Stage((SELECT_FOLDER, LAYOUT_NORMALIZATION, SOFTMAX_REWRITER, DCE)),
+    Stage((SELECT_FOLDER, LAYOUT_NORMALIZATION, SOFTMAX_REWRITER, DCE, SCHEDULE_POSTPROCESSING)),
 )
-PASSES = {each.name: each for each in (*Pipeline(DEFAULT_STAGES).passes, ALGSIMP)}
+PASSES = {each.name: each for each in (*Pipeline(DEFAULT_STAGES).passes, ALGSIMP, *SCHEDULE_PASSES)}
 USERS_PASSES: dict[str, Pass] = {}
 PassChoice: TypeAlias = str | Pass | Rule
 

@@ -18,14 +18,18 @@ _SEEDED_INTEGER_LIMIT = 100
 
 
 def choose_inputs(
-    modules: Sequence[Module], given: object, seed: int, device_count: int
+    modules: Sequence[Module],
+    given: object,
+    seed: int,
+    device_count: int,
+    generator: np.random.Generator | None = None,
 ) -> tuple[PerDevice, str]:
     """The arrays for each device, and in words where they came from."""
     parameters = modules[0].entry.parameters
     examples = next((m.example_inputs for m in modules if m.example_inputs), ())
     values = _by_number(given, parameters)
     limits = index_limits(modules)
-    generator = np.random.default_rng(seed)
+    generator = generator or np.random.default_rng(seed)
     columns: list[list[Array]] = []
     origins = {}
     for number, parameter in enumerate(parameters):
@@ -33,8 +37,11 @@ def choose_inputs(
         if (value := values.get(number)) is not None:
             columns += _fitted(value, parameter.shape, parameter.name, device_count)
             origins["the given values"] = True
-        elif example is not None:
-            columns.append([example] * device_count)
+        elif example is not None and example.shape in _shapes_for(parameter.shape, device_count):
+            is_sharded = example.shape != parameter.shape.dims
+            columns.append(
+                list(map(np.asarray, example)) if is_sharded else [example] * device_count
+            )
             origins["the example values"] = True
             if not all(_is_same_example(module, number, example) for module in modules):
                 origins[f"for '{parameter.name}' the first module's, as the two differ"] = True
@@ -45,6 +52,11 @@ def choose_inputs(
             origins[f"random values from seed {seed}"] = True
     per_device = [[column[device] for column in columns] for device in range(device_count)]
     return per_device, " and ".join(origins) or "no inputs"
+
+
+def _shapes_for(shape: Shape, device_count: int) -> list[tuple[int, ...]]:
+    """One value for all devices, or one for each."""
+    return [shape.dims, (device_count, *shape.dims)]
 
 
 def _is_same_example(module: Module, number: int, example: Array) -> bool:

@@ -13,28 +13,54 @@ from hloexplorer.rewrite.editor import Editor
 from hloexplorer.rewrite.graph import Graph, Node
 from hloexplorer.rewrite.site import Site
 
-_ANNOTATIONS = dict.fromkeys(("metadata", "sharding", "origin", CONTROL_PREDECESSORS))
+_ANNOTATIONS = dict.fromkeys(("metadata", "sharding", "origin"))
+_COMMUNICATING = COLLECTIVES | POINT_TO_POINT | {"async"}
 _IDENTITY_CALLS = ("Sharding", "LayoutConstraint", "xla.sdy.FuncResultSharding")
-_NEEDS_A_PEER = POINT_TO_POINT | {"infeed", "outfeed"}
+
+
+def with_plain_ops(
+    module: Module, keeps_fusion: Callable[[Instruction], bool] = lambda _: False
+) -> Module:
+    """Each value keeps its name, and communication stays as it is."""
+    editor = Editor(Graph(module))
+    for computation in editor.graph.callees_first():
+        for node in computation.in_text_order():
+            _check_runnable(node)
+            editor.set_attributes(node, _ANNOTATIONS)
+            if node.opcode.endswith("-done") and synchronous(node.opcode) not in _COMMUNICATING:
+                _make_synchronous(editor, node)
+        for node in list(computation.nodes.values()):
+            if not keeps_fusion(node.instruction):
+                _restate(Site(node, editor, {}))
+    scheduled = {"is_scheduled": module.attributes.get("is_scheduled", "false")}
+    return dataclasses.replace(_bare(editor), attributes=scheduled)
 
 
 def make_portable(
     module: Module, grid: Grid, keeps_fusion: Callable[[Instruction], bool] = lambda _: False
 ) -> Module:
-    """Each value keeps its name. Every device of the grid becomes a replica, and the header's
-    aliasing is dropped, so that no input is donated."""
-    editor = Editor(Graph(module))
+    """For compiling whole. Every device of the grid becomes a replica, and the header's aliasing
+    is dropped, so that no input is donated."""
+    editor = Editor(Graph(with_plain_ops(module, keeps_fusion)))
     for computation in editor.graph.callees_first():
         nodes = computation.in_text_order()
         for node in nodes:
-            editor.set_attributes(node, _ANNOTATIONS)
+            editor.set_attributes(node, {CONTROL_PREDECESSORS: None})
         for node in nodes:
-            _check_runnable(node)
+            if node.opcode in POINT_TO_POINT:
+                raise HloError(
+                    f"'{node.name}' cannot be compiled: JAX takes no {node.opcode} from HLO. "
+                    "evaluate runs it as written."
+                )
             if node.opcode.endswith("-done"):
                 _make_synchronous(editor, node)
         for node in list(computation.nodes.values()):
-            if not keeps_fusion(node.instruction):
-                _restate(Site(node, editor, {}), grid)
+            _restate_for_replicas(Site(node, editor, {}), grid)
+    return _bare(editor)
+
+
+def _bare(editor: Editor) -> Module:
+    """Without its header, its threads, or computations that nothing calls."""
     for computation in reversed(editor.graph.callees_first()):
         if computation is not editor.graph.entry and not computation.callers:
             editor.remove_computation(computation)
@@ -47,12 +73,23 @@ def make_portable(
 
 def _check_runnable(node: Node) -> None:
     target = node.instruction.custom_call_target
-    if node.opcode in _NEEDS_A_PEER:
-        raise HloError(
-            f"'{node.name}' cannot run: a {node.opcode} needs another program to talk to."
-        )
+    if node.opcode in ("infeed", "outfeed") or node.attributes.get("is_host_transfer") == "true":
+        raise HloError(f"'{node.name}' cannot run: this {node.opcode} needs a host program.")
     if target.startswith(("SPMDFullToShardShape", "xla.sdy.GlobalToLocalShape")):
         raise HloError(f"'{node.name}' cannot run: this shard_map is not partitioned yet.")
+
+
+def as_synchronous(start: Instruction) -> Instruction:
+    """What an asynchronous start and its done do together."""
+    opcode, shape = synchronous(start.opcode), start.shape
+    if opcode != "all-reduce" and len(shape.elements) > 1:
+        shape = shape.elements[opcode != "copy"]
+    whole = start._replace(opcode=opcode, shape=shape)
+    if opcode == "async":
+        return whole._replace(opcode="call", attributes={"to_apply": start.attributes["calls"]})
+    dropped = ["async_execution_thread", "cross_program_prefetch_index"]
+    dropped += ["backend_config"] * (opcode == "copy" or opcode in COLLECTIVES)
+    return whole.with_attributes(dict.fromkeys(dropped))
 
 
 def _make_synchronous(editor: Editor, done: Node) -> None:
@@ -61,19 +98,16 @@ def _make_synchronous(editor: Editor, done: Node) -> None:
         start = start.operands[0]
     if not start.opcode.endswith("-start"):
         raise HloError(f"'{done.name}' cannot run: its start is not in the same computation.")
-    whole = start.instruction.with_attributes({"async_execution_thread": None})
-    whole = whole._replace(name=done.name, opcode=synchronous(start.opcode), shape=done.shape)
-    if whole.opcode == "async":
-        whole = whole._replace(opcode="call", attributes={"to_apply": whole.attributes["calls"]})
-    elif whole.opcode == "copy" or whole.opcode in COLLECTIVES:
-        whole = whole.with_attributes(
-            {"backend_config": None, "cross_program_prefetch_index": None}
-        )
-    editor.alter(done, whole._replace(position=done.position))
+    whole = as_synchronous(start.instruction)
+    editor.alter(done, whole._replace(name=done.name, shape=done.shape, position=done.position))
+    for node in dict.fromkeys((waited_on, start)):
+        if node.has_control_dependencies:  # It must stay, so it becomes an op that does nothing.
+            idle = node.instruction._replace(opcode="after-all", shape=Shape("token"), operands=())
+            editor.alter(node, idle._replace(attributes=_ordering_of(node)))
     editor.remove_with_unused_operands(waited_on)
 
 
-def _restate(at: Site, grid: Grid) -> None:
+def _restate(at: Site) -> None:
     node = at.root
     if node.opcode == "fusion":
         _become(at, "call", node.operands, to_apply=node.attributes["calls"])
@@ -85,7 +119,13 @@ def _restate(at: Site, grid: Grid) -> None:
         _become(at, "broadcast", [at.constant(1, node.dtype)], dimensions="{}")
     elif node.opcode == "constant" and node.shape.is_tuple:
         _become(at, "copy", [at.constant_of_text(node.instruction.payload, node.shape)])
-    elif node.opcode in DEVICE_IDS and (node.opcode == "partition-id" or grid.partitions > 1):
+    elif node.opcode in ("select", "clamp") and any(o.shape.is_scalar for o in node.operands):
+        _become(at, node.opcode, [at.splat(operand, node.shape) for operand in node.operands])
+
+
+def _restate_for_replicas(at: Site, grid: Grid) -> None:
+    node = at.root
+    if node.opcode in DEVICE_IDS and (node.opcode == "partition-id" or grid.partitions > 1):
         operands = [at.op("replica-id"), at.constant(grid.partitions, "u32")]
         _become(at, "divide" if node.opcode == "replica-id" else "remainder", operands)
     elif node.opcode in COLLECTIVES:
@@ -93,13 +133,16 @@ def _restate(at: Site, grid: Grid) -> None:
         devices = attributes.int_lists_text(device_lists(node.instruction, grid))
         dropped = dict.fromkeys(("channel_id", "use_global_device_ids"))
         at.edit.set_attributes(node, {**dropped, key: devices})
-    elif node.opcode in ("select", "clamp") and any(o.shape.is_scalar for o in node.operands):
-        _become(at, node.opcode, [at.splat(operand, node.shape) for operand in node.operands])
+
+
+def _ordering_of(node: Node) -> dict[str, str]:
+    return {key: text for key, text in node.attributes.items() if key == CONTROL_PREDECESSORS}
 
 
 def _become(at: Site, opcode: str, operands: list[Node], **settings: str) -> None:
     names = tuple(operand.name for operand in operands)
     root = at.root
+    settings |= _ordering_of(root)
     restated = Instruction(root.name, opcode, root.shape, names, settings, position=root.position)
     at.edit.alter(root, restated)
 

@@ -1,6 +1,9 @@
 """JAX functions into HLO text. This runs in the user's process, where the function lives."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +14,7 @@ from jaxlib.mlir.dialects import stablehlo
 
 from hloexplorer.ir.dtypes import Array
 from hloexplorer.xla import jax_api
+from hloexplorer.xla.inspection import CompileWithDump
 
 BARRIER_NAME = "hloexplorer_keep"
 """The op_name of the barriers that stop the conversion to HLO from folding `x + 0` and the like."""
@@ -19,6 +23,12 @@ _FOLDED_BY_CONVERSION = {
     f"stablehlo.{name}"
     for name in ("add", "and", "divide", "maximum", "minimum", "multiply", "or", "subtract", "xor")
 }
+
+_SHARD_MAP = re.compile(r"sdy\.manual_computation\(|@SPMDFullToShardShape")
+_MESH = re.compile(r"sdy\.mesh @\w+ = <\[(.*?)\]")
+_AXIS_SIZE = re.compile(r'"=(\d+)')
+_PARTITIONS = re.compile(r"mhlo\.num_partitions = (\d+)")
+_SHARDING = re.compile(r"(sdy|mhlo)\.sharding")
 
 jax_api.hide_from_source_locations(str(Path(__file__).parents[1]))
 
@@ -37,8 +47,9 @@ def lower(
     kwargs: Mapping[str, Any],
     static_argnums: Iterable[int],
     static_argnames: Iterable[str],
-) -> tuple[str, list[Array | None]]:
-    """The HLO text, and each parameter's example value if it has one."""
+    platform: str | None = None,
+) -> tuple[Any, list[Array | None]]:
+    """JAX's Lowered, and each parameter's example value if it has one."""
     jitted = function
     if static_argnums or static_argnames or not jax_api.is_jitted(function):
         jitted = jax.jit(
@@ -48,14 +59,15 @@ def lower(
             keep_unused=True,
         )
     with jax_api.embedding_constants():
-        lowered = jitted.lower(*args, **kwargs)  # type: ignore[attr-defined]
+        traced = jitted.trace(*args, **kwargs)  # type: ignore[attr-defined]
+        lowered = traced.lower(lowering_platforms=platform and (platform,))
     numbers, names = jax_api.static_arguments(jitted)
     traced_args = [
         a for n, a in enumerate(args) if n not in numbers and n - len(args) not in numbers
     ]
     leaves = jax.tree.leaves((traced_args, {k: v for k, v in kwargs.items() if k not in names}))
     examples = [_example(leaf) for leaf in jax_api.parameter_values(lowered, leaves)]
-    return lowered_text(lowered), examples
+    return lowered, examples
 
 
 def _example(leaf: Any) -> Array | None:
@@ -66,22 +78,55 @@ def _example(leaf: Any) -> Array | None:
     return np.array(leaf)
 
 
-def stage_text(stage: object) -> str | None:
-    """The HLO of a Lowered or a Compiled. None for anything else."""
-    if isinstance(stage, jax.stages.Lowered):
-        return lowered_text(stage)
-    if isinstance(stage, jax.stages.Compiled):
-        return jax_api.compiled_text(stage.runtime_executable())
-    return None
+def is_lowered(value: object) -> bool:
+    return isinstance(value, jax.stages.Lowered)
+
+
+def compiled_text(value: object) -> str | None:
+    """The HLO of a Compiled. None for anything else."""
+    is_compiled = isinstance(value, jax.stages.Compiled)
+    return jax_api.compiled_text(value.runtime_executable()) if is_compiled else None  # type: ignore[attr-defined]
 
 
 def lowered_text(lowered: Any) -> str:
+    with _stablehlo(lowered, True) as module, jax_api.xla_errors("JAX cannot convert this to HLO"):
+        return jax_api.stablehlo_to_text(module)
+
+
+def has_shard_map(lowered: Any) -> bool:
+    return bool(_SHARD_MAP.search(_outline(lowered)))
+
+
+def dump_job(lowered: Any, *, keeps_constants: bool) -> CompileWithDump:
+    """What the worker needs to compile it as JAX would."""
+    text = _outline(lowered)
+    # A program on an abstract mesh says that it has one partition.
+    meshes = (math.prod(map(int, _AXIS_SIZE.findall(axes))) for axes in _MESH.findall(text))
+    count = max(map(int, [1, *_PARTITIONS.findall(text), *meshes]))
+    with _stablehlo(lowered, keeps_constants) as module:
+        main = ir.SymbolTable(module.operation)["main"]
+        free = [
+            [not _SHARDING.search(str(each)) for each in attributes] or [True]
+            for key in ("arg_attrs", "res_attrs")
+            for attributes in [main.attributes[key] if key in main.attributes else ()]  # noqa: SIM401
+        ]
+        dims = [tuple(getattr(each, "shape", ())) for each in main.type.inputs]
+        flags = {"xla_dump_large_constants": True}
+        return CompileWithDump(jax_api.bytecode(module), count, dims, free[0], free[1], flags)
+
+
+def _outline(lowered: Any) -> str:
+    return str(lowered.compiler_ir("stablehlo").operation.get_asm(large_elements_limit=8))
+
+
+@contextmanager
+def _stablehlo(lowered: Any, keeps_constants: bool) -> Iterator[Any]:
     original = lowered.compiler_ir("stablehlo")
     with original.context, ir.Location.name(BARRIER_NAME):
         module = ir.Module.parse(jax_api.bytecode(original))  # JAX caches the original.
-        _put_barriers_on_constants(module)
-        with jax_api.xla_errors("JAX cannot convert this to HLO"):
-            return jax_api.stablehlo_to_text(module)
+        if keeps_constants:
+            _put_barriers_on_constants(module)
+        yield module
 
 
 def _put_barriers_on_constants(module: Any) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
 
-from hloexplorer.ir.module import Computation, Instruction, Module
+from hloexplorer.ir.module import CONTROL_PREDECESSORS, Computation, Instruction, Module
 from hloexplorer.ir.shape import Shape
 from hloexplorer.xla import jax_api
 
@@ -35,7 +35,9 @@ def _alone(instruction: Instruction, operands: Sequence[Shape], module: Module) 
         f"in{n}": Instruction(f"in{n}", "parameter", shape, payload=str(n))
         for n, shape in enumerate(operands)
     }
-    body["out"] = instruction._replace(name="out", operands=tuple(body))
+    body["out"] = instruction.with_attributes({CONTROL_PREDECESSORS: None})._replace(
+        name="out", operands=tuple(body)
+    )
     computations = module.computations_called_by([instruction])
     entry = Computation("single.op", body, "out")
     return Module("single_op", {**computations, entry.name: entry}, entry.name)

@@ -1,7 +1,12 @@
 """collective-select-folder: skips a select whose outcome is the same on every sending device."""
 
-from hloexplorer.ir import attributes, dtypes
-from hloexplorer.ir.opcodes import DEVICE_IDS
+from hloexplorer.ir import attributes
+from hloexplorer.ir.order import post_order
+from hloexplorer.passes.select_folder.predicates import (
+    EVALUATE_DEVICE_EXPRESSIONS,
+    as_we_read_it,
+    as_xla_reads_it,
+)
 from hloexplorer.rewrite.checks import describe
 from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.graph import Node, by_position
@@ -25,7 +30,10 @@ def fold_select_into_permute(at: Site, permute: Node, select: Node) -> None:
     """Only the source devices of a permute send anything. If the select picks the same branch on
     all of them, the permute can send that branch directly, and no longer waits for the other."""
     predicate, on_true, on_false = select.operands
-    compare, device_id, number = _match_device_test(at, predicate)
+    sources = [pair[0] for pair in attributes.int_lists(permute.attributes["source_target_pairs"])]
+    is_ours = at.options[EVALUATE_DEVICE_EXPRESSIONS.name]
+    read = as_we_read_it if is_ours else as_xla_reads_it
+    compare, device_id, test, outcomes = read(at, predicate, sources)
     needed_id = "partition-id" if "channel_id" in permute.attributes else "replica-id"
     at.require(
         device_id.opcode == needed_id,
@@ -33,10 +41,7 @@ def fold_select_into_permute(at: Site, permute: Node, select: Node) -> None:
         device_id,
         describe(device_id),
     )
-    sources = [pair[0] for pair in attributes.int_lists(permute.attributes["source_target_pairs"])]
     at.require(sources, "the permute has at least one source")
-    is_equality = compare.attributes["direction"].upper() == "EQ"
-    outcomes = {source: (source == number) == is_equality for source in sources}
     at.require(
         len(set(outcomes.values())) == 1,
         "the predicate is the same on every source",
@@ -46,44 +51,17 @@ def fold_select_into_permute(at: Site, permute: Node, select: Node) -> None:
     kept, skipped = (on_true, on_false) if outcomes[sources[0]] else (on_false, on_true)
     at.role("branch not needed", skipped)
     at.role("branch kept", kept)
-    at.role("device id", device_id)
+    if device_id.computation is permute.computation:
+        at.role("device id", device_id)
     at.role(f"predicate: {_outcomes_text(outcomes)}", compare)
-    test = f"{device_id.opcode} {'==' if is_equality else '!='} {number}"
     at.facts[f"Predicate {test}"] = _outcomes_text(outcomes)
     at.facts["Branch kept"] = kept.name
     at.facts["Edge cut"] = f"{select.name} → {permute.name}"
+    if is_ours:
+        at.facts["Ours, not XLA's"] = EVALUATE_DEVICE_EXPRESSIONS.name
     at.edit.set_operand(permute, 0, kept)
-
-
-def _match_device_test(at: Site, predicate: Node) -> tuple[Node, Node, int]:
-    """Reads a predicate as a compare between a device id and a number."""
-    compare = _under_converts_and_broadcasts(predicate)
-    at.require(
-        compare.opcode == "compare", "the predicate is a compare", compare, describe(compare)
-    )
-    direction = compare.attributes["direction"].upper()
-    at.require(direction in ("EQ", "NE"), "it tests EQ or NE", compare, f"it tests {direction}")
-    device_id, constant = map(_under_converts_and_broadcasts, compare.operands)
-    if device_id.opcode == "constant" or constant.opcode in DEVICE_IDS:
-        device_id, constant = constant, device_id
-    at.require(
-        device_id.opcode in DEVICE_IDS,
-        "one side is replica-id or partition-id",
-        device_id,
-        describe(device_id),
-    )
-    value = constant.value
-    if value is None or value.ndim or not dtypes.is_integer(constant.dtype):
-        raise at.refusal(
-            "the other side is a scalar integer constant", constant, describe(constant)
-        )
-    return compare, device_id, int(value)
-
-
-def _under_converts_and_broadcasts(node: Node) -> Node:
-    while node.opcode in ("convert", "broadcast"):
-        node = node.operands[0]
-    return node
+    if skipped not in post_order([permute], Node.dependencies):
+        at.facts["No longer waits for"] = skipped.name
 
 
 def _outcomes_text(outcomes: dict[int, bool]) -> str:
@@ -109,6 +87,7 @@ SELECT_FOLDER = Pass(
     "collective-select-folder",
     "Lets a collective-permute skip a select on the device id.",
     (fold_select_into_permute,),
+    (EVALUATE_DEVICE_EXPRESSIONS,),
     run=_run,
     xla_class="CollectiveSelectFolder",
     xla_names=("collective-select-folder",),

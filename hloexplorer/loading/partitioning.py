@@ -1,0 +1,44 @@
+"""The module that each device runs of a `shard_map` program. XLA partitions it, on host devices."""
+
+import dataclasses
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hloexplorer import progress
+from hloexplorer.errors import HloError
+from hloexplorer.ir.collectives import MAX_DEVICES
+from hloexplorer.ir.dtypes import Array
+from hloexplorer.ir.module import Module
+from hloexplorer.loading.files import load
+from hloexplorer.xla.client import ask_worker
+from hloexplorer.xla.inspection import CompileWithDump, Shards
+
+
+def per_device_module(
+    job: CompileWithDump, examples: Sequence[Array | None]
+) -> tuple[Module, list[Array | None]]:
+    """With each example as its shards, stacked in the order of the devices."""
+    if job.device_count > MAX_DEVICES:
+        raise HloError(f"The mesh has {job.device_count:,} devices, and we simulate {MAX_DEVICES}.")
+    with tempfile.TemporaryDirectory() as folder, progress.new_progress() as reporter:
+        flags = {"xla_dump_to": folder, "xla_dump_hlo_pass_re": "spmd-partition|call-inliner"}
+        job = dataclasses.replace(job, backend="cpu", flags={**job.flags, **flags})
+        shards: Shards = []
+        failure = HloError("XLA did not partition this shard_map.")
+        try:
+            shards = ask_worker(job, reporter, job.device_count)
+        except HloError as error:
+            failure = error  # It may have come later, as at a custom call that only a GPU has.
+        files = sorted(Path(folder).glob("*.spmd-partitioner.after_*.txt"))
+        if not any(".after_spmd-partitioning." in file.name for file in files):
+            raise failure
+        module = load(files[-1], verify=False)
+    if len(shards) != len(examples):
+        return module, [None] * len(examples)
+    return module, [
+        None if example is None else np.stack([example[part] for part in parts])
+        for example, parts in zip(examples, shards, strict=True)
+    ]

@@ -1,0 +1,103 @@
+"""The panel that shows a schedule as a timeline, and lets the user move its instructions."""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+from typing import TYPE_CHECKING
+
+import ipywidgets as widgets
+
+from hloexplorer.notebook.picture import Picture
+from hloexplorer.notebook.tool import Tool, button, row
+from hloexplorer.passes.schedule.moves import with_move, with_schedule_passes
+from hloexplorer.passes.schedule.postprocessing import is_collective_start, is_scheduled
+from hloexplorer.passes.schedule.scheduler import room_to_move
+from hloexplorer.render.drawing import sentences
+from hloexplorer.render.timeline import timeline_html
+from hloexplorer.rewrite.driver import run_pipeline
+from hloexplorer.rewrite.graph import Graph
+
+if TYPE_CHECKING:
+    from hloexplorer.notebook.explorer import Explorer
+
+_LAST_STEP = sys.maxsize
+_MOVES = {"Earliest": -sys.maxsize, "Earlier": -1, "Later": 1, "Latest": sys.maxsize}
+
+
+class SchedulePanel(Tool):
+    def __init__(self, explorer: Explorer) -> None:
+        super().__init__(explorer)
+        self._menu = widgets.Dropdown(layout={"width": "240px"})
+        self._moves = {
+            label: button(label, partial(self._shift, by)) for label, by in _MOVES.items()
+        }
+        self._hint = widgets.Label()
+        self._make = button("Make collectives asynchronous, and schedule", self._schedule)
+        self._picture = Picture(self._select, self._move)
+        self._controls = row(self._menu, *self._moves.values(), self._hint)
+        self.on_choice(self._menu, lambda _: self._draw())
+
+    def show_step(self) -> None:
+        self._graph = Graph(self.explorer.module)
+        homes = [
+            each.name
+            for each in self._graph.computations.values()
+            if each is self._graph.entry or any(map(is_collective_start, each.nodes.values()))
+        ]
+        chosen = self._menu.value if self._menu.value in homes else homes[0]
+        self.offer(self._menu, [(name, name) for name in homes], chosen)
+
+    def show_selection(self) -> None:
+        if not is_scheduled(self._graph):
+            comes_later = self.explorer.trace.after.attributes.get("is_scheduled") == "true"
+            words = "The module has no schedule" + (" yet, at this step." if comes_later else ".")
+            self._picture.markup = sentences([words])
+            self.children = [self._picture, *[self._make] * (not comes_later)]
+            return
+        node = self._graph.find(self.explorer.view.selected)
+        if node and node.computation.name in dict(self._menu.options):
+            with self.filling():
+                self._menu.value = node.computation.name
+        self.children = [self._controls, self._picture]
+        self._draw()
+
+    def _draw(self) -> None:
+        computation, name = self._graph.computations[self._menu.value], self.explorer.view.selected
+        self._picture.markup = timeline_html(computation, name)
+        for label, control in self._moves.items():
+            control.disabled = self._target(_MOVES[label]) in (None, name)
+        self._hint.value = (
+            f"{name} can go anywhere in the shaded part. Drag it, or use the buttons."
+            if name in computation.nodes
+            else "Click an instruction to move it. ◆ marks a custom call."
+        )
+
+    def _select(self, name: str) -> None:
+        self.explorer.centre_on(name, self._menu.value)
+
+    def _target(self, by: int) -> str | None:
+        """The instruction whose place the selected one would take."""
+        computation = self._graph.computations[self._menu.value]
+        node, sequence = (
+            computation.nodes.get(self.explorer.view.selected),
+            computation.in_text_order(),
+        )
+        if node is None:
+            return None
+        room = room_to_move(sequence, node)
+        return sequence[max(room[0], min(room[-1], sequence.index(node) + by))].name
+
+    def _shift(self, by: int) -> None:
+        if passed := self._target(by):
+            self._move(self.explorer.view.selected, passed)
+
+    def _move(self, name: str, passed: str) -> None:
+        self.explorer.view.selected = name
+        move = partial(with_move, self.explorer.trace, self._menu.value, name, passed)
+        self.explorer.change(move, _LAST_STEP)
+
+    def _schedule(self) -> None:
+        trace = self.explorer.trace
+        pipeline = with_schedule_passes(trace.pipeline)
+        self.explorer.change(partial(run_pipeline, trace.before, pipeline), _LAST_STEP)

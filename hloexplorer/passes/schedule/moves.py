@@ -1,0 +1,44 @@
+"""A user's changes to the schedule of a trace."""
+
+import dataclasses
+from itertools import takewhile
+
+from hloexplorer.errors import HloError
+from hloexplorer.passes.schedule import SCHEDULE_PASSES
+from hloexplorer.passes.schedule.postprocessing import SCHEDULE_POSTPROCESSING
+from hloexplorer.passes.schedule.scheduler import move_in_schedule
+from hloexplorer.progress import Progress
+from hloexplorer.rewrite.driver import Driver, editor_after, run_pipeline
+from hloexplorer.rewrite.pipeline import Pass, Pipeline, Stage
+from hloexplorer.rewrite.trace import Trace
+
+
+def with_schedule_passes(pipeline: Pipeline, added: tuple[Pass, ...] = SCHEDULE_PASSES) -> Pipeline:
+    """With these passes at its end, and nowhere else."""
+    stages = (
+        stage._replace(passes=tuple(each for each in stage.passes if each not in added))
+        for stage in pipeline.stages
+    )
+    return dataclasses.replace(pipeline, stages=(*stages, Stage(added)))
+
+
+def with_move(trace: Trace, computation: str, name: str, passed: str, progress: Progress) -> Trace:
+    """The move becomes a step before the flags are set, so that they are worked out anew."""
+    pipeline = trace.pipeline
+    if SCHEDULE_POSTPROCESSING not in pipeline.passes:
+        pipeline = with_schedule_passes(pipeline, (SCHEDULE_POSTPROCESSING,))
+    index = pipeline.passes.index(SCHEDULE_POSTPROCESSING)
+    steps = list(
+        takewhile(lambda s: s.pass_index < index or s.rule is move_in_schedule, trace.steps)
+    )
+    editor = editor_after(trace.before, steps)
+    home = editor.graph.computations.get(computation)
+    if not (home and name in home.nodes and passed in home.nodes):
+        raise HloError(f"'{name}' or '{passed}' is not there when schedule-postprocessing runs.")
+    options = pipeline.options_for(SCHEDULE_POSTPROCESSING)
+    driver = Driver(SCHEDULE_POSTPROCESSING, index, options, editor, steps)
+    if not driver.try_rule(move_in_schedule, home.nodes[name], passed=home.nodes[passed]):
+        raise HloError(
+            f"'{name}' cannot go past '{passed}': something between needs, or feeds, it."
+        )
+    return run_pipeline(trace.before, pipeline, progress, steps)

@@ -1,0 +1,55 @@
+"""Pieces of the pictures that we lay out ourselves. All text is escaped here."""
+
+from collections.abc import Iterable
+from html import escape
+
+from hloexplorer.render import front_end, palette
+
+CHARACTER_WIDTH = 6.2
+
+
+def element(tag: str, *content: str, **settings: object) -> str:
+    """`content` is markup. A setting's underscores become hyphens, and `kind` is its class."""
+    written = "".join(
+        f' {"class" if key == "kind" else key.replace("_", "-")}="{escape(str(value))}"'
+        for key, value in settings.items()
+        if value is not None
+    )
+    return f"<{tag}{written}>{''.join(content)}</{tag}>"
+
+
+def text(words: str, x: float, y: float, kind: str | None = None, **settings: object) -> str:
+    return element("text", escape(words), x=x, y=y, kind=kind, **settings)
+
+
+def rect(x: float, y: float, width: float, height: float, kind: str, **settings: object) -> str:
+    return element("rect", x=x, y=y, width=width, height=height, kind=kind, **settings)
+
+
+def inked(state: str | None, *content: str, **settings: object) -> str:
+    """A group drawn in the colour of one of the palette's states."""
+    return element("g", *content, kind=state and f"hx-inked hx-{state}", **settings)
+
+
+def fill_of(opcode: str) -> str:
+    return f"fill: var(--hx-{palette.family(opcode)})"
+
+
+def shortened(words: str, most: int) -> str:
+    return words if len(words) <= most else words[: most - 1] + "…"
+
+
+def diagram(parts: Iterable[str], width: float, height: float, label: str) -> str:
+    svg = element("svg", *parts, kind="hx-diagram", width=width, height=height, aria_label=label)
+    return element("div", svg, kind="hx-scroll")
+
+
+def sentences(lines: Iterable[str], *, is_bad: bool = False) -> str:
+    paragraphs = (element("p", escape(line)) for line in lines if line)
+    return element("div", *paragraphs, kind="hx-says" + " hx-bad" * is_bad)
+
+
+def standalone(markup: str) -> str:
+    """With its styles, for where no widget has brought them."""
+    style = front_end.stylesheet("diagrams.css")
+    return f'<style>{style}</style><div class="hx">{markup}</div>'

@@ -1,0 +1,123 @@
+"""Running a module or a group as written, to see each device's values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hloexplorer import progress
+from hloexplorer.errors import HloError, suggestion
+from hloexplorer.group.module_group import ModuleGroup
+from hloexplorer.ir.collectives import MAX_DEVICES, Grid, device_grid
+from hloexplorer.ir.dtypes import Array
+from hloexplorer.ir.module import Module
+from hloexplorer.loading.sources import as_module
+from hloexplorer.run.inputs import choose_inputs
+from hloexplorer.run.preflight import check_comparable
+from hloexplorer.run.settings import check_settings
+from hloexplorer.units import counted
+from hloexplorer.xla.client import ask_worker
+from hloexplorer.xla.inspection import Evaluate, Evaluated, Key, Summary
+from hloexplorer.xla.protocol import MAX_LOOP_SECONDS, PerDevice
+
+_ELEMENTS_SHOWN = 6
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Evaluation:
+    outputs: PerDevice
+    """For each device, the arrays of its result."""
+    summaries: Sequence[dict[Key, Summary]]
+    first_nan_at: tuple[int, str, str] | None
+    setting: str
+
+    @property
+    def first_nan(self) -> str | None:
+        """The name of the instruction at which a NaN first appeared."""
+        return self.first_nan_at[2] if self.first_nan_at else None
+
+    def summary(self, name: str, device: int = 0) -> Summary:
+        if device not in range(len(self.summaries)):
+            raise HloError(f"There is no device {device!r}: the run had {len(self.summaries)}.")
+        by_name = {key[1]: summary for key, summary in self.summaries[device].items()}
+        if name not in by_name:
+            raise HloError(f"No instruction '{name}' gave an array.{suggestion(name, by_name)}")
+        return by_name[name]
+
+    def sentences(self) -> list[str]:
+        if self.first_nan_at is None:
+            return [self.setting]
+        where = f" on device {self.first_nan_at[0]}" * (len(self.outputs) > 1)
+        return [self.setting, f"The first NaN appears at {self.first_nan}{where}."]
+
+    def __repr__(self) -> str:
+        lines = (
+            f"device {device}, output {number}: {array_text(array)}"
+            for device, arrays in enumerate(self.outputs)
+            for number, array in enumerate(arrays)
+        )
+        return "\n".join([*self.sentences(), *lines])
+
+
+def evaluate(
+    source: Module | ModuleGroup,
+    *,
+    inputs: Any = None,
+    seed: int = 0,
+    backend: str | None = None,
+    max_loop_seconds: float = MAX_LOOP_SECONDS,
+) -> Evaluation:
+    """Runs each device's instructions one at a time, and keeps the range of every value.
+
+    The keywords are as for `compare`. A group's `inputs` are a list of each module's.
+    """
+    backend = check_settings(backend, seed=seed, max_loop_seconds=max_loop_seconds)
+    modules = source.modules if isinstance(source, ModuleGroup) else (as_module(source),)
+    grid = device_grid(*modules)
+    if len(modules) > 1:
+        grid = Grid(grid.replicas, len(modules))
+        if grid.size > MAX_DEVICES:
+            raise HloError(f"This needs {grid.size:,} devices, and a run can use {MAX_DEVICES}.")
+    for module in modules:
+        check_comparable(module, module, grid.size)
+    given = _for_each_module(inputs, len(modules)) if isinstance(source, ModuleGroup) else [inputs]
+    generator = np.random.default_rng(seed)
+    chosen = [
+        choose_inputs([module], own, seed, grid.size // len(modules), generator)
+        for module, own in zip(modules, given, strict=True)
+    ]
+    arrays = [each for replica in zip(*(own for own, _ in chosen), strict=True) for each in replica]
+    job = Evaluate(list(map(str, modules)), grid, backend, arrays, max_loop_seconds)
+    with progress.new_progress() as reporter:
+        reply: Evaluated = ask_worker(job, reporter)
+    origins = " and ".join(dict.fromkeys(origin for _, origin in chosen))
+    devices = f", standing for {counted(grid.size, 'device')}," * (grid.size > 1)
+    setting = f"Ran as written on the {reply.platform.backend.upper()}{devices} using {origins}."
+    return Evaluation(reply.outputs, reply.summaries, reply.first_nan, setting)
+
+
+def _for_each_module(inputs: Any, count: int) -> Sequence[Any]:
+    if inputs is not None and not (isinstance(inputs, list | tuple) and len(inputs) == count):
+        raise HloError(f"A group's inputs are a list of {count}: the inputs of each module.")
+    return [None] * count if inputs is None else inputs
+
+
+def number_text(number: Any) -> str:
+    """The shortest that tells it from its neighbours, with the sign of a zero."""
+    array = np.asarray(number)
+    return str(array[()] if array.dtype.kind in "biufc" else array.astype(np.float32)[()])
+
+
+def array_text(array: Array) -> str:
+    first = ", ".join(map(number_text, array.reshape(-1)[:_ELEMENTS_SHOWN]))
+    more = f", … ({array.size:,} in all)" * (array.size > _ELEMENTS_SHOWN)
+    return f"[{first}{more}]" if array.ndim else first
+
+
+def summary_text(summary: Summary) -> str:
+    ends = dict.fromkeys(f"{end:.4g}" for end in summary[:2])
+    parts = [" … ".join(ends)] * (summary.least <= summary.greatest)
+    counts = {"NaN": summary.nan_count, "inf": summary.inf_count}
+    parts += (f"{count:,} {kind}" for kind, count in counts.items() if count)
+    return " · ".join(parts) or "empty"

@@ -1,0 +1,65 @@
+"""The lanes and the timeline, without a browser."""
+
+from xml.etree import ElementTree
+
+import pytest
+from random_groups import random_group
+from support import entry, gallery
+
+import hloexplorer as hx
+from hloexplorer.passes.schedule.moves import with_move
+from hloexplorer.progress import Progress
+from hloexplorer.render.group_view import GroupView
+from hloexplorer.render.timeline import timeline_html
+from hloexplorer.rewrite.graph import Graph
+
+
+def drawn(markup):
+    return ElementTree.fromstring(f"<page>{markup}</page>")
+
+
+def heights(page):
+    boxes = ((g.get("data-key"), g.find("rect")) for g in page.iterfind(".//g[@data-key]"))
+    return {tuple(key.split("/")): float(rect.get("y")) for key, rect in boxes}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_companions_share_a_row_and_data_flows_down_or_else_the_cycle_is_drawn(seed):
+    view = GroupView(random_group(seed).group())
+    page = drawn(view.html())
+    y = heights(page)
+
+    def row(place):
+        return y[tuple(map(str, place))]
+
+    if view.deadlock:
+        assert len(page.findall(".//*[@data-cycle]")) == len(view.deadlock.cycle)
+        return
+    assert all(len(set(map(row, members))) == 1 for members in view.group.companion_sets)
+    assert all(row(c.recv) < row(c.send) < row(c.recv_done) for c in view.group.channels.values())
+
+
+def test_a_large_module_shows_what_communicates_and_opens_the_rest_on_a_click():
+    view = GroupView(random_group(0, arithmetic=60, shuffled=False).group())
+    keys = [g.get("data-key") for g in drawn(view.html()).iterfind(".//g[@data-key]")]
+    assert not any("/v." in key for key in keys if not key.startswith("more:"))
+    view.place_at(next(key for key in keys if key.startswith("more:") and "/v." in key))
+    assert len(heights(drawn(view.html()))) >= len(keys) + 19
+
+
+def test_a_long_schedule_is_shortened_and_its_text_stays_text():
+    chain = "\n".join(f"v{n + 1} = sine(v{n})" for n in range(300))
+    body = f"""v0 = f32[2] parameter(0)  s = f32[2] all-reduce-start(v0), to_apply=sum\n{chain}
+        c = f32[2] custom-call(v0), custom_call_target="<script>\\"&"  d = f32[2] all-reduce-done(s)"""
+    page = drawn(timeline_html(Graph(entry(body, header=", is_scheduled=true")).entry, ""))
+    words = list(page.itertext())
+    assert "300 more" in words and 's: ✗ stopped by c (<script>"&)' in words
+
+
+def test_moves_add_up_and_the_flags_follow():
+    trace = hx.run_passes(gallery("overlap"), [])
+    for passed, flagged in (("x_start", ["x_start", "y_start"]), ("active", ["x_start"])):
+        trace = with_move(trace, "main", "hidden", passed, Progress())
+        assert [s.root for s in trace.steps if s.rule_name.startswith("flag")] == flagged
+    assert [step.rule_name for step in trace.steps[:2]] == ["move_in_schedule"] * 2
+    assert list(trace.module_at(1).entry.instructions)[2:4] == ["hidden", "x_start"]
