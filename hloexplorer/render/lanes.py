@@ -134,10 +134,14 @@ def _lane_left(lane: int) -> int:
 def _tie(a: Box, b: Box) -> str:
     """A band. It narrows to pass the lanes between, whose instructions are no part of it."""
     if b.lane - a.lane <= 1:
-        return element("path", d=f"M{a.left + 10} {a.y}H{a.right}L{b.left} {b.y}H{b.right - 10}", kind="hx-tie")
+        return element(
+            "path", d=f"M{a.left + 10} {a.y}H{a.right}L{b.left} {b.y}H{b.right - 10}", kind="hx-tie"
+        )
     ends = f"M{a.left + 10} {a.y}H{a.right + _GAP}M{b.left - _GUTTER} {b.y}H{b.right - 10}"
     thread = f"M{a.right + _GAP} {a.y + 14}H{b.left - _GUTTER}"
-    return element("path", d=ends, kind="hx-tie") + element("path", d=thread, kind="hx-tie hx-thread")
+    return element("path", d=ends, kind="hx-tie") + element(
+        "path", d=thread, kind="hx-tie hx-thread"
+    )
 
 
 def _last_inside(items: list[Item], heading: int) -> Item:

@@ -116,7 +116,9 @@ def _column(
         kind = "custom call" if node.opcode == "custom-call" else "custom call inside"
         line = element("path", d=f"M{x} {_AXIS + 24}V{height}", kind="hx-line hx-dashed")
         mark = element("path", d=f"M{x} {_AXIS - 9}l9 9l-9 9l-9 -9z", kind="hx-head")
-        caption = text(kind, x, _AXIS + 21, "hx-note", text_anchor="middle") * (pitch >= _FITS_A_CAPTION)
+        caption = text(kind, x, _AXIS + 21, "hx-note", text_anchor="middle") * (
+            pitch >= _FITS_A_CAPTION
+        )
         parts.append(element("g", line, mark, caption, kind="hx-removed"))
     elif not is_run:
         parts.append(

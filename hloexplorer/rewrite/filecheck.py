@@ -31,6 +31,7 @@ _CHECKED_ATTRIBUTES = (
 )
 # Every version of XLA prints these alike.
 _PLAIN_PAYLOAD = re.compile(r"-?[0-9]{1,5}|true|false|-?inf")
+_JSON_FLAG = re.compile(r'"\w+":true')
 _SKIP = "{{.*}}"
 
 
@@ -153,6 +154,18 @@ def _check_text(instruction: Instruction, operands: list[str]) -> str:
     return f"{shape}{_SKIP} {instruction.opcode}({inside}){detail}"
 
 
+def _settings(module: Module) -> list[tuple[str, str]]:
+    """The flags that are on in the header and in backend configs, which XLA prints with more."""
+    header = [
+        ("HloModule", f"{k}=true") for k, value in module.attributes.items() if value == "true"
+    ]
+    return header + [
+        (f"%{each.name} =", flag)
+        for each in module.all_instructions()
+        for flag in _JSON_FLAG.findall(each.attributes.get("backend_config", ""))
+    ]
+
+
 def _name_checks(before: Module, after: Module) -> list[str]:
     """For a pass that leaves the result's own ops as they are, such as `dce`."""
     old, new = (
@@ -161,6 +174,9 @@ def _name_checks(before: Module, after: Module) -> list[str]:
     )
     if gone := sorted({*old} - {*new}):
         return [f"CHECK-NOT: %{name}{{{{[ ]}}}}" for name in gone]
+    old_settings = _settings(before)
+    if added := [each for each in _settings(after) if each not in old_settings]:
+        return [f"CHECK: {owner}{_SKIP}{setting}" for owner, setting in added]
     known = set(str(before).splitlines())
     changed = (line for line in str(after).splitlines() if line not in known)
     return [f"CHECK{{LITERAL}}: {line}" for line in changed]

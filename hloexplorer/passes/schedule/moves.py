@@ -8,7 +8,7 @@ from hloexplorer.passes.schedule import SCHEDULE_PASSES
 from hloexplorer.passes.schedule.postprocessing import SCHEDULE_POSTPROCESSING
 from hloexplorer.passes.schedule.scheduler import move_in_schedule
 from hloexplorer.progress import Progress
-from hloexplorer.rewrite.driver import Driver, editor_after, run_pipeline
+from hloexplorer.rewrite.driver import Driver, editor_after, resume
 from hloexplorer.rewrite.pipeline import Pass, Pipeline, Stage
 from hloexplorer.rewrite.trace import Trace
 
@@ -41,4 +41,4 @@ def with_move(trace: Trace, computation: str, name: str, passed: str, progress: 
         raise HloError(
             f"'{name}' cannot go past '{passed}': something between needs, or feeds, it."
         )
-    return run_pipeline(trace.before, pipeline, progress, steps)
+    return resume(trace.before, pipeline, progress, editor, steps)
