@@ -13,7 +13,7 @@ def duration_text(seconds: float) -> str:
 
 
 def size_text(byte_count: float) -> str:
-    for power, unit in enumerate(("bytes", "kB", "MB", "GB")):
+    for power, unit in enumerate(("bytes", "kB", "MB", "GB", "TB")):
         if byte_count < 999.5 * 1000**power:
             return f"{byte_count / 1000**power:.3g} {unit}"
-    return f"{byte_count / 1e12:,.1f} TB"
+    return f"{byte_count / 1e12:,.0f} TB"

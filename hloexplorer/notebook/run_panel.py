@@ -1,29 +1,53 @@
-"""The Run button and its results."""
+"""The Run button, the two steps that it compares, and its results."""
 
 from collections.abc import Callable
 from functools import partial
 
+import ipywidgets as widgets
+
 from hloexplorer.notebook.background import BackgroundJob, error_html
 from hloexplorer.render.report import comparison_html
 from hloexplorer.rewrite.trace import Trace
-from hloexplorer.run.compare import compare
+from hloexplorer.run.compare import Settings, compare_sides
 from hloexplorer.run.comparison import Comparison
+from hloexplorer.run.sides import choose_sides
 
 __all__ = ["RunPanel", "error_html"]
 
-_HINT = "Runs the module before and after the passes, and compares results and timings."
+_HINT = "Runs the module at both steps, and compares results and timings."
 
 
 class RunPanel(BackgroundJob[Comparison]):
     def __init__(self, current_trace: Callable[[], Trace]) -> None:
         self.report_html = ""
         """The last result, until it is forgotten."""
-        super().__init__("Run", _HINT, lambda: partial(compare, current_trace()), self._keep)
+        self._current_trace = current_trace
+        self._steps = [
+            widgets.BoundedIntText(
+                description=words,
+                style={"description_width": "auto"},
+                layout={"width": width, "flex": "none"},
+            )
+            for words, width in (("step", "105px"), ("against", "125px"))
+        ]
+        super().__init__("Run", _HINT, self._comparison, self._keep, self._steps)
         self.add_class("hx-run")
+        self._offer_the_ends()
 
     def forget(self) -> None:
         super().forget()
         self.report_html = ""
+        self._offer_the_ends()
+
+    def _offer_the_ends(self) -> None:
+        first, last = self._steps
+        first.max = last.max = len(self._current_trace().steps)
+        first.value, last.value = 0, last.max
+
+    def _comparison(self) -> Callable[[], Comparison]:
+        # Here, and not on the thread: stepping moves the same replay of the trace.
+        sides = choose_sides(self._current_trace(), steps=[box.value for box in self._steps])
+        return partial(compare_sides, sides, Settings())
 
     def _keep(self, result: Comparison) -> str:
         self.report_html = comparison_html(result)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from html import escape
+from urllib.parse import quote
 
 import numpy as np
 
@@ -20,19 +21,31 @@ def comparison_html(result: Comparison) -> str:
     speed = " ".join(map(escape, comparison.speed_sentences(result)))
     notes = "".join(f"<li>{escape(note)}</li>" for note in result.notes)
     verdict = f'<span class="hx-verdict">{_SIGNS[result.verdict]} {result.verdict}</span>'
-    setting = f'<span class="hx-quiet">{escape(comparison.setting(result))}</span>'
+    files = download_links("comparison", result.to_csv(), result.to_json())
+    setting = f'<span class="hx-quiet">{escape(comparison.setting(result))} {files}</span>'
     timings = ""
     if result.timings:
-        figures = _table(comparison.timing_rows(result), text_columns=1) + _plot(result.timings)
+        figures = table_html(comparison.timing_rows(result), text_columns=1) + _plot(result.timings)
         timings = f'<h4>Timings</h4><p>{speed}</p><div class="hx-timings">{figures}</div>'
+    if kernels := comparison.kernel_rows(result):
+        table, state = table_html(kernels, text_columns=2), "open" * (result.backend == "gpu")
+        timings += f"<details {state}><summary>Time in each kernel</summary>{table}</details>"
     return f"""<style>{front_end.stylesheet("report.css")}</style>
 <div class="hx hx-report" data-verdict="{result.verdict}">
 <p>{verdict} {comparison.verdict_meaning(result)} {setting}</p>
-<div class="hx-results">{_table(comparison.result_rows(result), text_columns=3)}</div>
+<div class="hx-results">{table_html(comparison.result_rows(result), text_columns=3)}</div>
 {timings}<ul class="hx-notes">{notes}</ul></div>"""
 
 
-def _table(rows: Sequence[Sequence[str]], text_columns: int) -> str:
+def download_links(name: str, csv: str, json: str) -> str:
+    files = (("csv", "text/csv", csv), ("json", "application/json", json))
+    return " ".join(
+        f'<a download="{name}.{suffix}" href="data:{kind},{quote(text)}">{suffix.upper()}</a>'
+        for suffix, kind, text in files
+    )
+
+
+def table_html(rows: Sequence[Sequence[str]], text_columns: int) -> str:
     def row(cells: Sequence[str], tag: str) -> str:
         kinds = ["hx-words"] * text_columns + ["hx-figure"] * (len(cells) - text_columns)
         inner = (

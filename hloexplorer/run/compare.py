@@ -1,6 +1,8 @@
 """Running a module before and after, and comparing results and times."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,24 +12,49 @@ from hloexplorer.errors import HloError
 from hloexplorer.ir import literal
 from hloexplorer.ir.collectives import Grid, device_grid
 from hloexplorer.ir.module import Module
-from hloexplorer.loading.sources import as_module
 from hloexplorer.rewrite.trace import Trace
 from hloexplorer.run.comparison import Comparison, OutputComparison
 from hloexplorer.run.differences import Verdict, difference, worst
 from hloexplorer.run.inputs import choose_inputs
-from hloexplorer.run.notes import run_notes
+from hloexplorer.run.notes import profile_notes, run_notes
 from hloexplorer.run.preflight import check_comparable
+from hloexplorer.run.sides import Sides, choose_sides, passes_under_study
 from hloexplorer.run.timing import Timing, time_ratio
+from hloexplorer.units import counted
+from hloexplorer.versions import versions
 from hloexplorer.xla.client import ask_worker
-from hloexplorer.xla.protocol import MAX_LOOP_SECONDS, Platform, Run, RunReport, Variant
+from hloexplorer.xla.protocol import MAX_LOOP_SECONDS, Hosts, Platform, Profile, Run, RunReport
+
+__all__ = ["Settings", "compare", "compare_sides", "passes_under_study"]
 
 _BACKENDS = {None: None, "cpu": "cpu", "gpu": "gpu", "cuda": "gpu"}
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 0
+    backend: str | None = None
+    rtol: float | None = None
+    atol: float | None = None
+    timing: bool = True
+    max_loop_seconds: float = MAX_LOOP_SECONDS
+
+    def __post_init__(self) -> None:
+        if self.backend not in _BACKENDS:
+            raise HloError(f"The backend is 'cpu' or 'gpu', not {self.backend!r}.")
+        for name in ("seed", "rtol", "atol", "max_loop_seconds"):
+            number = getattr(self, name)
+            kind = int | np.integer if name == "seed" else int | float | np.number
+            if number is not None and not (isinstance(number, kind) and number >= 0):
+                raise HloError(f"{name} must be zero or more, not {number!r}.")
 
 
 def compare(
     before: Module | Trace,
     after: Module | None = None,
     *,
+    steps: tuple[int, int] | None = None,
+    flags: tuple[Any, Any] | None = None,
     inputs: Any = None,
     seed: int = 0,
     backend: str | None = None,
@@ -38,64 +65,87 @@ def compare(
 ) -> Comparison:
     """Runs two modules, or the two ends of a trace, through JAX in a worker process.
 
+    `steps` picks two other points of a trace. `flags` is XLA's flags for before and for after, each
+    a dictionary or text as in `XLA_FLAGS`; with it, one module can be both sides.
+
     `inputs` is a list by parameter number or a dictionary by name; what it leaves out comes from
     the JAX function's example values, or else from `seed`. `backend` is "cpu" or "gpu", by default
     the GPU if JAX sees one.
     """
-    if isinstance(before, Trace) == (after is not None):
-        raise HloError("compare takes two modules, or one trace.")
-    if backend not in _BACKENDS:
-        raise HloError(f"The backend is 'cpu' or 'gpu', not {backend!r}.")
-    numbers = {"seed": seed, "rtol": rtol, "atol": atol, "max_loop_seconds": max_loop_seconds}
-    for name, number in numbers.items():
-        kind = int | np.integer if name == "seed" else int | float | np.number
-        if number is not None and not (isinstance(number, kind) and number >= 0):
-            raise HloError(f"{name} must be zero or more, not {number!r}.")
-    if isinstance(before, Trace):
-        modules, disabled = (before.before, before.after), passes_under_study(before)
-    else:
-        modules, disabled = (as_module(before), as_module(after)), ()
-    grid = device_grid(*modules)
-    check_comparable(*modules, grid.size)
-    arrays, origin = choose_inputs(modules, inputs, seed, grid.size)
-    job = Run(
-        variants(*modules, disabled), grid, _BACKENDS[backend], arrays, max_loop_seconds, timing
-    )
-    with progress.new_progress() as reporter:
-        report: RunReport = ask_worker(job, reporter, grid.size)
+    settings = Settings(seed, backend, rtol, atol, timing, max_loop_seconds)
+    return compare_sides(choose_sides(before, after, steps, flags), settings, inputs)
 
-    outputs = tuple(_compare_outputs(modules[0], report, rtol, atol))
+
+def compare_sides(
+    sides: Sides, settings: Settings, inputs: Any = None, hosts: Hosts | None = None
+) -> Comparison:
+    modules, host_count = sides.modules, hosts.process_count if hosts else 1
+    grid = device_grid(*modules)
+    if grid.size % host_count:
+        devices = counted(grid.size, "device")
+        raise HloError(
+            f"The module runs on {devices}, which {host_count} hosts cannot share evenly."
+        )
+    check_comparable(*modules, grid.size)
+    arrays, origin = choose_inputs(modules, inputs, settings.seed, grid.size)
+    job = Run(
+        sides.variants(),
+        grid,
+        _BACKENDS[settings.backend],
+        arrays,
+        settings.max_loop_seconds,
+        settings.timing,
+        hosts,
+        dataclasses.asdict(settings),
+    )
+    report, profiles, profiler_failure = _run(job, grid.size // host_count)
+
+    outputs = tuple(_compare_outputs(modules[0], report, settings.rtol, settings.atol))
     verdict, doubts = _judge(outputs, modules)
     timings = {
-        label: Timing(tuple(m.seconds), m.compile_seconds, m.kernel_count, m.triton_kernel_count)
+        label: Timing(
+            tuple(m.seconds),
+            m.compile_seconds,
+            m.kernel_count,
+            m.triton_kernel_count,
+            profiles[label].kernels if profiles else (),
+        )
         for label, m in report.compiled.items()
-        if timing
+        if settings.timing
     }
+    notes = (
+        *doubts,
+        *run_notes(report, sides, grid, host_count),
+        *profile_notes(report.platform, profiles, profiler_failure),
+    )
     return Comparison(
         verdict=verdict,
         backend=report.platform.backend,
-        device=_device_text(report.platform, grid),
+        device=_device_text(report.platform, grid, host_count),
         jax_version=report.platform.jax_version,
+        versions=versions() | {"runtime": report.platform.runtime_version},
+        sides=sides.descriptions(),
         inputs=origin,
         outputs=outputs,
         timings=timings,
-        speedup=_speedup_over("before", verdict, timings, report),
-        speedup_over_stock=_speedup_over("stock", verdict, timings, report),
-        notes=(*doubts, *run_notes(report, modules, grid, disabled)),
+        speedup=_speedup_over("before", verdict, timings, report, sides),
+        speedup_over_stock=_speedup_over("stock", verdict, timings, report, sides),
+        peak_bandwidth=profiles["before"].peak_bandwidth if profiles else None,
+        notes=notes,
     )
 
 
-def passes_under_study(trace: Trace) -> tuple[str, ...]:
-    """XLA's names for the trace's passes. Left on, they would turn "before" into "after"."""
-    return tuple(dict.fromkeys(name for each in trace.pipeline.passes for name in each.xla_names))
-
-
-def variants(before: Module, after: Module, disabled: tuple[str, ...]) -> list[Variant]:
-    return [
-        Variant("before", str(before), disabled),
-        Variant("after", str(after), disabled),
-        Variant("stock", str(before)),
-    ]
+def _run(job: Run, host_devices: int) -> tuple[RunReport, dict[str, Profile], str]:
+    """The report comes before the profiles, so not even a crash in the profiler loses it."""
+    reports: list[RunReport] = []
+    try:
+        with progress.new_progress() as reporter:
+            profiles = ask_worker(job, reporter, host_devices, reports.append)
+    except HloError as error:
+        if not reports:
+            raise
+        return reports[0], {}, str(error)
+    return reports[0], profiles, ""
 
 
 def _compare_outputs(
@@ -129,17 +179,20 @@ def _judge(
 
 
 def _speedup_over(
-    other: str, verdict: Verdict, timings: dict[str, Timing], report: RunReport
+    other: str, verdict: Verdict, timings: dict[str, Timing], report: RunReport, sides: Sides
 ) -> float | None:
     if not timings or verdict not in ("identical", "close"):
         return None
-    if report.compiled[other].fingerprint == report.compiled["after"].fingerprint:
+    flags = sides.flags[0] if other == "before" else {}
+    is_same_hlo = report.compiled[other].fingerprint == report.compiled["after"].fingerprint
+    if is_same_hlo and flags == sides.flags[1]:  # Flags also act on the machine code.
         return None
     ratio = time_ratio(timings[other], timings["after"])
     return ratio.estimate if ratio.stands_out else None
 
 
-def _device_text(platform: Platform, grid: Grid) -> str:
+def _device_text(platform: Platform, grid: Grid, host_count: int) -> str:
+    hosts = f" across {host_count} hosts" if host_count > 1 else ""
     if platform.backend == "cpu":
-        return "the CPU" + (f" ({grid.size} host devices)" if grid.size > 1 else "")
-    return f"{f'{grid.size} GPUs' if grid.size > 1 else 'the GPU'} ({platform.device_kind})"
+        return "the CPU" + (f" ({grid.size} host devices){hosts}" if grid.size > 1 else "")
+    return f"{f'{grid.size} GPUs' if grid.size > 1 else 'the GPU'} ({platform.device_kind}){hosts}"

@@ -1,15 +1,15 @@
-"""The outcome of running two modules, and its forms as text and as JSON."""
+"""The outcome of running two modules, and its forms as text, JSON and CSV."""
 
 import dataclasses
-import json
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hloexplorer.run.differences import Difference, Verdict
-from hloexplorer.run.timing import Timing
-from hloexplorer.units import duration_text
+from hloexplorer.run.formats import aligned, csv_text, json_text
+from hloexplorer.run.timing import Ratio, Timing, time_ratio
+from hloexplorer.units import counted, duration_text, size_text
+from hloexplorer.xla.protocol import Kernel
 
 _VERDICT_MEANINGS = {
     "identical": "Every bit agrees.",
@@ -17,6 +17,7 @@ _VERDICT_MEANINGS = {
     "inconclusive": "The results agree, but that shows little here.",
     "different": "The results differ by more than the tolerance.",
 }
+_KERNELS_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,9 @@ class Comparison:
     """"cpu" or "gpu"."""
     device: str
     jax_version: str
+    versions: Mapping[str, str]
+    sides: Mapping[str, str]
+    """The step or the flags of "before" and "after", if any were chosen."""
     inputs: str
     """Where the inputs came from, in words."""
     outputs: tuple[OutputComparison, ...]
@@ -42,22 +46,27 @@ class Comparison:
     speedup: float | None
     """Before's time over after's, only if it stands out of the noise and the results agree."""
     speedup_over_stock: float | None
+    peak_bandwidth: float | None
+    """The GPU's, in bytes a second."""
     notes: tuple[str, ...]
 
     def to_json(self) -> str:
-        fields = dataclasses.asdict(self)
-        for label, timing in self.timings.items():
-            fields["timings"][label] |= {"median": timing.median, "quartiles": timing.quartiles}
-        return json.dumps(_finite(fields), indent=2)
+        return json_text(as_dictionary(self))
+
+    def to_csv(self) -> str:
+        """A row for each module, then one for each of its kernels."""
+        return csv_text(list(records(self)))
 
     def __repr__(self) -> str:
         return f"<Comparison: {self.verdict}, on {self.device}>"
 
     def __str__(self) -> str:
         parts = [f"{self.verdict}: {verdict_meaning(self)}\n{setting(self)}"]
-        parts.append(_aligned(result_rows(self)))
+        parts.append(aligned(result_rows(self)))
         if self.timings:
-            parts.append(_aligned(timing_rows(self)))
+            parts.append(aligned(timing_rows(self)))
+        if kernels := kernel_rows(self):
+            parts.append(aligned(kernels))
         parts.append("\n".join([*speed_sentences(self), *self.notes]))
         return "\n\n".join(filter(None, parts))
 
@@ -67,7 +76,15 @@ def verdict_meaning(result: Comparison) -> str:
 
 
 def setting(result: Comparison) -> str:
-    return f"Ran on {result.device} with JAX {result.jax_version}, using {result.inputs}."
+    sides = "".join(f" {label.title()}: {words}." for label, words in result.sides.items())
+    return f"Ran on {result.device} with JAX {result.jax_version}, using {result.inputs}.{sides}"
+
+
+def measured_speedup(result: Comparison, other: str = "before") -> Ratio | None:
+    """With its interval, whether or not it stands out. None if the results do not agree."""
+    if not result.timings or result.verdict not in ("identical", "close"):
+        return None
+    return time_ratio(result.timings[other], result.timings["after"])
 
 
 def side_name(label: str) -> str:
@@ -88,7 +105,7 @@ def result_rows(result: Comparison) -> list[list[str]]:
 
 
 def timing_rows(result: Comparison) -> list[list[str]]:
-    rows = [["Module", "Median", "Middle half", "Kernels", "Compile", "Runs"]]
+    rows = [["Module", "Median", "Middle half", "In kernels", "Kernels", "Compile", "Runs"]]
     for label, timing in result.timings.items():
         triton = f" ({timing.triton_kernel_count} Triton)" if timing.triton_kernel_count else ""
         rows.append(
@@ -96,12 +113,47 @@ def timing_rows(result: Comparison) -> list[list[str]]:
                 side_name(label),
                 duration_text(timing.median),
                 " – ".join(map(duration_text, timing.quartiles)),
+                _duration_or_blank(timing.device_seconds),
                 f"{timing.kernel_count}{triton}",
                 duration_text(timing.compile_seconds),
                 str(len(timing.seconds)),
             ]
         )
-    return rows
+    return _without_empty_columns(rows)
+
+
+def kernel_rows(result: Comparison) -> list[list[str]]:
+    """Each module's slowest kernels. Empty if there is no profile."""
+    rows = [["Module", "Kernel", "Launches", "Time", "Cost model", "Bandwidth", "Of peak", "L2"]]
+    for label, timing in result.timings.items():
+        shown, rest = timing.kernels[:_KERNELS_SHOWN], timing.kernels[_KERNELS_SHOWN:]
+        if rest:
+            launches, seconds = sum(k.launches for k in rest), sum(k.seconds for k in rest)
+            shown += (Kernel(counted(len(rest), "other"), launches, seconds),)
+        for n, kernel in enumerate(shown):
+            speed, peak = kernel.bandwidth, result.peak_bandwidth
+            rows.append(
+                [
+                    "" if n else side_name(label),
+                    kernel.name,
+                    f"{kernel.launches:g}",
+                    duration_text(kernel.seconds),
+                    _duration_or_blank(kernel.estimated_seconds),
+                    f"{size_text(speed)}/s" if speed else "",
+                    f"{speed / peak:.0%}" if speed and peak else "",
+                    "fits" if kernel.fits_in_l2 else "",
+                ]
+            )
+    return _without_empty_columns(rows)
+
+
+def _without_empty_columns(rows: Sequence[Sequence[str]]) -> list[list[str]]:
+    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _duration_or_blank(seconds: float | None) -> str:
+    return "" if seconds is None else duration_text(seconds)
 
 
 def speed_sentences(result: Comparison) -> list[str]:
@@ -118,15 +170,56 @@ def speed_sentences(result: Comparison) -> list[str]:
     ]
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+def as_dictionary(result: Comparison) -> dict[str, Any]:
+    fields = dataclasses.asdict(result)
+    for label, timing in result.timings.items():
+        entry = fields["timings"][label]
+        entry |= {name: getattr(timing, name) for name in ("median", "quartiles", "device_seconds")}
+        for figures, kernel in zip(entry["kernels"], timing.kernels, strict=True):
+            figures["bandwidth"] = kernel.bandwidth
+    ratio = measured_speedup(result)
+    return fields | {"speedup_interval": ratio and (ratio.low, ratio.high)}
 
 
-def _finite(value: Any) -> Any:
-    """JSON has no infinity, which is the relative error against zero, so that becomes null."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def records(result: Comparison) -> Iterator[dict[str, Any]]:
+    """Each can be read alone, so each has the device and the versions."""
+    context = {"verdict": result.verdict, "device": result.device}
+    context |= {f"{name}_version": number for name, number in result.versions.items()}
+    for label in result.timings or ("before", "after"):
+        module = {"module": label, "description": result.sides.get(label), "kernel": None}
+        timing = result.timings.get(label)
+        yield module | context | (_timing_record(result, label) if timing else {})
+        for kernel in timing.kernels if timing else ():
+            yield (
+                module
+                | context
+                | {
+                    "kernel": kernel.name,
+                    "device_seconds": kernel.seconds,
+                    "launches": kernel.launches,
+                    "estimated_seconds": kernel.estimated_seconds,
+                    "bytes": kernel.byte_count,
+                    "bytes_per_second": kernel.bandwidth,
+                    "peak_bytes_per_second": result.peak_bandwidth,
+                    "fits_in_l2": kernel.fits_in_l2,
+                }
+            )
+
+
+def _timing_record(result: Comparison, label: str) -> dict[str, Any]:
+    timing = result.timings[label]
+    ratio = None if label == "after" else measured_speedup(result, label)
+    return {
+        "median_seconds": timing.median,
+        "lower_quartile_seconds": timing.quartiles[0],
+        "upper_quartile_seconds": timing.quartiles[1],
+        "runs": len(timing.seconds),
+        "speedup_of_after": {"before": result.speedup, "stock": result.speedup_over_stock}.get(
+            label
+        ),
+        "speedup_low": ratio and ratio.low,
+        "speedup_high": ratio and ratio.high,
+        "compile_seconds": timing.compile_seconds,
+        "kernel_count": timing.kernel_count,
+        "device_seconds": timing.device_seconds,
+    }

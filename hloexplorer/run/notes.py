@@ -1,25 +1,33 @@
 """What a reader must know about a run so as not to misread its figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from hloexplorer.ir.collectives import Grid
-from hloexplorer.ir.module import Module
+from hloexplorer.passes.softmax.kernel_estimate import known_card
+from hloexplorer.run.sides import Sides
 from hloexplorer.units import counted, duration_text
-from hloexplorer.xla.protocol import RunReport
+from hloexplorer.xla.protocol import Platform, Profile, RunReport
 
 _MOSTLY_LAUNCH = 2
 
 
-def run_notes(
-    report: RunReport, modules: Sequence[Module], grid: Grid, disabled: Sequence[str]
-) -> Iterator[str]:
+def run_notes(report: RunReport, sides: Sides, grid: Grid, host_count: int) -> Iterator[str]:
     platform, compiled = report.platform, report.compiled
-    if compiled["before"].fingerprint == compiled["after"].fingerprint:
+    modules, disabled, (before_flags, after_flags), _ = sides
+    like_after = {n for n, m in compiled.items() if m.fingerprint == compiled["after"].fingerprint}
+    if "before" in like_after and before_flags != after_flags:
+        yield "The flags left the compiled HLO the same, but may change its code or its launches."
+    elif "before" in like_after:
         yield "Before and after compiled to the same thing."
-    elif "stock" in compiled and compiled["stock"].fingerprint == compiled["after"].fingerprint:
+    elif "stock" in like_after and not after_flags:
         yield "After and stock XLA compiled to the same thing."
+    flag_names = [*before_flags, *after_flags]
+    if platform.backend == "cpu" and any(name.startswith("xla_gpu_") for name in flag_names):
+        yield "This ran on the CPU, which ignores the xla_gpu flags."
+    elif platform.backend == "gpu" and any("autotun" in name for name in flag_names):
+        yield "Both sides share autotuning results, which can hide what an autotuning flag does."
     if any(each.ran_triton_as_plain_ops for each in compiled.values()):
         if platform.backend == "cpu":
             yield "The CPU ran the Triton fusions as plain ops. Only a GPU shows what fusing gains."
@@ -37,8 +45,10 @@ def run_notes(
                 f"The time is mostly launch overhead: doing next to nothing takes "
                 f"{duration_text(launch)}. Try larger shapes."
             )
-    if platform.backend == "cpu" and 0 < platform.gpu_count < grid.size:
-        gpus = counted(platform.gpu_count, "GPU")
+        if host_count > 1:
+            yield "Each time is the slowest host's."
+    if platform.backend == "cpu" and 0 < platform.gpu_count * host_count < grid.size:
+        gpus = counted(platform.gpu_count * host_count, "GPU")
         yield f"This needs {grid.size} devices and JAX sees {gpus}, so it ran on the CPU."
     if grid.partitions == 1 and any(
         m.attributes.get("num_partitions", "1") != "1" for m in modules
@@ -46,3 +56,17 @@ def run_notes(
         yield "The module is not partitioned yet, so it ran whole, without its shardings."
     if disabled:
         yield f"Before and after were compiled without XLA's own {', '.join(disabled)}."
+
+
+def profile_notes(
+    platform: Platform, profiles: Mapping[str, Profile], failure: str
+) -> Iterator[str]:
+    if failure:
+        yield f"There are no times for each kernel. {failure}"
+    if any(kernel.fits_in_l2 for profile in profiles.values() for kernel in profile.kernels):
+        yield (
+            "Data that fits in L2 can stay there between runs, so its bandwidth is not the "
+            "memory's, and can pass the peak. Try larger shapes."
+        )
+    if profiles and platform.backend == "gpu" and not known_card(platform.device_kind):
+        yield "This card's L2 size is not known here, so there is no L2 flag and no estimate."

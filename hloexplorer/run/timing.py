@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hloexplorer.xla.protocol import Kernel
+
 SMALLEST_EFFECT = 1.05
 _RESAMPLES = 2000
 _CONFIDENCE = 0.99
@@ -17,6 +19,13 @@ class Timing:
     compile_seconds: float
     kernel_count: int
     triton_kernel_count: int
+    kernels: tuple[Kernel, ...] = ()
+    """From the profiler, the slowest first."""
+
+    @property
+    def device_seconds(self) -> float | None:
+        """The time that a run spends in kernels."""
+        return sum(kernel.seconds for kernel in self.kernels) if self.kernels else None
 
     @property
     def median(self) -> float:

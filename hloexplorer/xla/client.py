@@ -11,6 +11,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -20,6 +21,7 @@ from hloexplorer.xla.protocol import Failure, Job, Status, loop_message
 
 _POLL_SECONDS = 0.05
 _FATAL_LINE = re.compile(r"^F\d{4} .*|^.*(?:Check failed|LLVM ERROR|bad_alloc|Error: ).*", re.M)
+_LOST_A_HOST = "distributed service detected fatal errors"
 
 
 class _Worker:
@@ -49,7 +51,7 @@ class _Worker:
                 self._replies.put(pickle.load(replies))
         self._replies.put(None)
 
-    def ask(self, job: Job, progress: Progress) -> Any:
+    def ask(self, job: Job, progress: Progress, on_result: Callable[[Any], None]) -> Any:
         assert self.process.stdin
         status = Status("Starting JAX", 0)
         progress.report(status.message, status.fraction)
@@ -64,18 +66,23 @@ class _Worker:
             except queue.Empty:
                 allowed = status.seconds_allowed
                 if allowed and time.monotonic() - last_heard > allowed:
-                    raise HloError(loop_message("A compiled loop", allowed)) from None
+                    reason = status.if_overdue or loop_message("A compiled loop", allowed)
+                    raise HloError(reason) from None
                 continue
             if reply is None:
                 raise HloError(self._cause_of_death(status))
             if not isinstance(reply, Status):
                 return reply
             status, last_heard = reply, time.monotonic()
+            if status.result is not None:
+                on_result(status.result)
 
     def _cause_of_death(self, status: Status) -> str:
         code = self.process.wait()
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 100_000))
         log = self._log.read().decode(errors="replace")
+        if _LOST_A_HOST in log:
+            return f"Another host stopped, or cannot be reached. The last step: {status.message}."
         how = f"signal {signal.Signals(-code).name}" if code < 0 else f"exit status {code}"
         cause = _FATAL_LINE.findall(log)[-1:] or log.strip().splitlines()[-3:]
         if how == "signal SIGKILL":
@@ -97,7 +104,12 @@ _worker: _Worker | None = None
 _one_job_at_a_time = threading.Lock()
 
 
-def ask_worker(job: Job, progress: Progress, host_devices: int = 1) -> Any:
+def ask_worker(
+    job: Job,
+    progress: Progress,
+    host_devices: int = 1,
+    on_result: Callable[[Any], None] = lambda _: None,
+) -> Any:
     """Does the job in the worker, which is started if need be and then kept for the next."""
     global _worker
     while not _one_job_at_a_time.acquire(timeout=_POLL_SECONDS):
@@ -105,8 +117,12 @@ def ask_worker(job: Job, progress: Progress, host_devices: int = 1) -> Any:
     try:
         if _worker and (_worker.host_devices < host_devices or _worker.process.poll() is not None):
             release_worker()
+        if job.needs_own_worker:
+            release_worker()
         _worker = _worker or _Worker(host_devices)
-        reply = _worker.ask(job, progress)
+        reply = _worker.ask(job, progress, on_result)
+        if job.needs_own_worker:
+            release_worker()
     except BaseException:
         release_worker()  # It may be in the middle of the job, and XLA cannot be interrupted.
         raise

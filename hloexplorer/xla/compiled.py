@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import jax
@@ -11,23 +12,11 @@ import numpy as np
 
 from hloexplorer.ir.collectives import Grid
 from hloexplorer.ir.module import Module
-from hloexplorer.ir.order import post_order
 from hloexplorer.ir.parser import parse
 from hloexplorer.xla import jax_api, triton
+from hloexplorer.xla.kernels import launched_instructions
 from hloexplorer.xla.portable import make_portable
-from hloexplorer.xla.protocol import Measurement, PerDevice
-
-_CONTROL_FLOW = {"call", "conditional", "while"}
-_NO_KERNEL = _CONTROL_FLOW | {
-    "add-dependency",
-    "after-all",
-    "bitcast",
-    "constant",
-    "get-tuple-element",
-    "opt-barrier",
-    "parameter",
-    "tuple",
-}
+from hloexplorer.xla.protocol import NO_FLAGS, Flags, Measurement, PerDevice
 
 
 @dataclass(frozen=True)
@@ -37,8 +26,13 @@ class Compiled:
     compile_seconds: float
     ran_triton_as_plain_ops: bool
 
+    @cached_property
+    def final(self) -> Module:
+        """The module as XLA left it."""
+        return parse(jax_api.compiled_text(self.executable), verify=False)
+
     def run(self, arguments: Sequence[Any]) -> list[list[Any]]:
-        """Runs to the end. Gives each array output on each device."""
+        """Runs to the end. Gives each array output on each of this host's devices."""
         results = zip(
             jax_api.start(self.executable, arguments),
             self.module.entry.root.shape.leaves(),
@@ -51,12 +45,11 @@ class Compiled:
         ]
 
     def measurement(self, arguments: Sequence[Any], device_count: int) -> Measurement:
-        outputs = self.run(arguments)
-        final = parse(jax_api.compiled_text(self.executable), verify=False)
+        outputs, final = self.run(arguments), self.final
         fingerprint = jax_api.compiled_fingerprint_text(self.executable)
         return Measurement(
             compile_seconds=self.compile_seconds,
-            kernel_count=_kernel_count(final),
+            kernel_count=len(launched_instructions(final)),
             triton_kernel_count=sum(each.is_triton_fusion for each in final.all_instructions()),
             fingerprint=hashlib.sha256(fingerprint.encode()).hexdigest(),
             ran_triton_as_plain_ops=self.ran_triton_as_plain_ops,
@@ -65,17 +58,21 @@ class Compiled:
 
 
 def compile_module(
-    module: Module, grid: Grid, devices: Sequence[Any], disabled_passes: Sequence[str]
+    module: Module,
+    grid: Grid,
+    devices: Sequence[Any],
+    disabled_passes: Sequence[str],
+    flags: Flags = NO_FLAGS,
 ) -> Compiled:
     instructions = module.all_instructions()
     if devices[0].platform == "gpu" and any(map(triton.can_be_kept, instructions)):
         smuggler = triton.Smuggler(make_portable(module, grid, triton.can_be_kept))
         started = time.perf_counter()
-        if executable := smuggler.compile(devices, disabled_passes):
+        if executable := smuggler.compile(devices, disabled_passes, flags):
             return Compiled(module, executable, time.perf_counter() - started, False)
     text = str(make_portable(module, grid))
     started = time.perf_counter()
-    executable = jax_api.compile_text(text, devices, disabled_passes)
+    executable = jax_api.compile_text(text, devices, disabled_passes, flags)
     has_triton = any(each.is_triton_fusion for each in instructions)
     return Compiled(module, executable, time.perf_counter() - started, has_triton)
 
@@ -84,23 +81,10 @@ def place_on_devices(inputs: PerDevice, devices: Sequence[Any]) -> list[Any]:
     """One argument for each parameter, holding each device's own values."""
     mesh = jax.sharding.Mesh(np.array(devices), ("replica",))
     sharding = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
+    ours = [n for n, device in enumerate(devices) if device in sharding.addressable_devices]
     return [
         jax.make_array_from_single_device_arrays(
-            parts[0].shape, sharding, list(map(jax.device_put, parts, devices))
+            parts[0].shape, sharding, [jax.device_put(parts[n], devices[n]) for n in ours]
         ).block_until_ready()
         for parts in zip(*inputs, strict=True)
     ]
-
-
-def _kernel_count(final: Module) -> int:
-    """The launches in the compiled text. A loop's body counts once."""
-
-    def entered_from(name: str) -> list[str]:
-        instructions = final.computations[name].instructions.values()
-        return [c for i in instructions if i.opcode in _CONTROL_FLOW for c in i.callees]
-
-    return sum(
-        instruction.opcode not in _NO_KERNEL and not instruction.opcode.endswith("-done")
-        for name in post_order([final.entry_name], entered_from)
-        for instruction in final.computations[name].instructions.values()
-    )

@@ -19,4 +19,5 @@ def choose_devices(backend: str | None, count: int) -> tuple[list[Any], Platform
     on_gpu = backend != "cpu" and len(gpus) >= count
     devices = (gpus if on_gpu else jax.local_devices(backend="cpu"))[:count]
     name = "gpu" if on_gpu else "cpu"
-    return devices, Platform(name, devices[0].device_kind, jax.__version__, len(gpus))
+    runtime = " ".join(devices[0].client.platform_version.split())
+    return devices, Platform(name, devices[0].device_kind, jax.__version__, len(gpus), runtime)

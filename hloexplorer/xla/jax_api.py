@@ -7,15 +7,17 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax._src import compiler, config, source_info_util
+from jax._src import compiler, config, distributed, source_info_util, xla_bridge
 from jax._src.interpreters import mlir
 from jaxlib import _hlo, _jax
 from jaxlib.mlir import ir
 
 from hloexplorer.errors import HloError
+from hloexplorer.xla.protocol import NO_FLAGS, Flags
 
 _LONGEST_MESSAGE = 1000
 _LARGEST_EMBEDDED_BYTES = 2**22
+_DISABLE_PASSES = "xla_disable_hlo_passes"
 
 
 def configure(host_devices: int) -> None:
@@ -58,13 +60,16 @@ def stablehlo_to_text(module: Any) -> str:
     return _full_text(computation.get_hlo_module())
 
 
-def compile_text(text: str, devices: Sequence[Any], disabled_passes: Sequence[str]) -> Any:
+def compile_text(
+    text: str, devices: Sequence[Any], disabled_passes: Sequence[str], flags: Flags = NO_FLAGS
+) -> Any:
     """An executable with a replica on each device. XLA takes only StableHLO, so it goes by that."""
+    disabled = ",".join(filter(None, [*disabled_passes, str(flags.get(_DISABLE_PASSES, ""))]))
     options = compiler.get_compile_options(
         num_replicas=len(devices),
         num_partitions=1,
         device_assignment=np.array([[device.id] for device in devices]),
-        env_options_overrides={"xla_disable_hlo_passes": ",".join(disabled_passes)},
+        env_options_overrides={**flags, _DISABLE_PASSES: disabled},
     )
     options.executable_build_options.use_spmd_partitioning = False
     options.executable_build_options.use_shardy_partitioner = False
@@ -101,6 +106,20 @@ def start(executable: Any, arguments: Sequence[Any]) -> list[list[Any]]:
     return list(executable.execute_sharded(arguments).disassemble_into_single_device_arrays())
 
 
+def shared_store() -> Any:
+    """The key-value store that `jax.distributed` keeps on the coordinator."""
+    return distributed.global_state.client
+
+
+def bind_cpu_collectives(address: str) -> None:
+    """They would listen on whatever the machine's name resolves to."""
+
+    def make_client() -> Any:
+        return xla_bridge.make_cpu_client(_jax.make_gloo_tcp_collectives(shared_store(), address))
+
+    xla_bridge.register_backend_factory("cpu", make_client, fail_quietly=False)
+
+
 def static_arguments(jitted: Any) -> tuple[Sequence[int], Sequence[str]]:
     return jitted._jit_info.static_argnums, jitted._jit_info.static_argnames
 
@@ -119,6 +138,16 @@ def parameter_values(lowered: Any, leaves: Sequence[Any]) -> list[Any]:
     """What a call would pass: large closed-over arrays first, then the arguments that jit kept."""
     passed = [*lowered._lowering.const_args, *leaves]
     return [passed[index] for index in sorted(lowered._lowering.compile_args["kept_var_idx"])]
+
+
+@contextmanager
+def abstract_arguments(
+    shapes: Sequence[Sequence[int]], dtype: np.dtype[Any]
+) -> Iterator[list[Any]]:
+    """To be traced within this, where a 64-bit type is not narrowed."""
+    is_wide = jax.dtypes.canonicalize_dtype(dtype) != dtype
+    with jax.enable_x64() if is_wide else nullcontext():
+        yield [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes]
 
 
 def hide_from_source_locations(folder: str) -> None:

@@ -1,5 +1,8 @@
 """What the worker does with each job."""
 
+import statistics
+import tempfile
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,56 +13,74 @@ from hloexplorer.ir.module import Module
 from hloexplorer.ir.parser import parse
 from hloexplorer.xla import jax_api
 from hloexplorer.xla.as_written import Interpreter
-from hloexplorer.xla.compiled import compile_module, place_on_devices
-from hloexplorer.xla.devices import choose_devices
+from hloexplorer.xla.compiled import Compiled, compile_module, place_on_devices
+from hloexplorer.xla.profiler import profile
 from hloexplorer.xla.protocol import (
     CompileForGpu,
     PerDevice,
+    Profile,
     Report,
     Run,
     RunReport,
     Status,
+    Variant,
     throttled,
 )
 from hloexplorer.xla.stopwatch import interleaved_times
+from hloexplorer.xla.team import Team, team_for
 
 _NEXT_TO_NOTHING = parse("x = f32[] parameter(0)  y = f32[] negate(x)")
+_PROFILER_SECONDS = 60
 
 
-def run(job: Run, report: Report) -> RunReport:
-    devices, platform = choose_devices(job.backend, job.grid.size)
+def run(job: Run, report: Report) -> dict[str, Profile]:
     variants = job.variants if job.timing else job.variants[:2]
     modules = [parse(variant.text, verify=False) for variant in variants]
-    as_written = [
-        _run_as_written(job, modules[n], variants[n].label, devices[0], 0.2 * n, report)
-        for n in range(2)
-    ]
-    with jax_api.xla_errors("The inputs do not fit on the device"):
-        arguments = place_on_devices(job.inputs, devices)
-    measurements, runs = {}, []
-    for n, ((label, _, disabled), module) in enumerate(zip(variants, modules, strict=True)):
-        report(Status(f"Compiling {label}", 0.4 + 0.1 * n))
-        with jax_api.xla_errors(f"XLA cannot compile '{label}'"):
-            compiled = compile_module(module, job.grid, devices, disabled)
-        has_loop = any(each.opcode == "while" for each in module.all_instructions())
-        report(
-            Status(f"Running {label}", 0.45 + 0.1 * n, job.max_loop_seconds if has_loop else None)
-        )
-        with jax_api.xla_errors(f"XLA cannot run '{label}'"):
-            measurements[label] = compiled.measurement(arguments, len(devices))
-        runs.append(partial(compiled.run, arguments))
-    if not job.timing:
-        return RunReport(platform, as_written, measurements, [])
-    idle = compile_module(_NEXT_TO_NOTHING, job.grid, devices, ())
-    runs.append(partial(idle.run, place_on_devices([[np.ones((), "f")]] * len(devices), devices)))
-    now_and_then = throttled(report)
-    with jax_api.xla_errors("A timed run failed"):
-        *times, launch = interleaved_times(
-            runs, lambda f: now_and_then(Status("Timing", 0.7 + 0.3 * f))
-        )
-    for measurement, seconds in zip(measurements.values(), times, strict=True):
-        measurement.seconds = seconds
-    return RunReport(platform, as_written, measurements, launch)
+    with team_for(job, report) as team:
+        devices, platform = team.devices(job.backend, job.grid.size)
+        share = len(devices) // team.size
+        own = devices[team.rank * share]
+        _check_flags(variants, own)
+        as_written = [_run_as_written(job, modules[0], "before", own, 0, report)]
+        if variants[1].text == variants[0].text:
+            as_written *= 2
+        else:
+            as_written.append(_run_as_written(job, modules[1], "after", own, 0.2, report))
+        with jax_api.xla_errors("The inputs do not fit on the device"):
+            arguments = place_on_devices(job.inputs, devices)
+        executables = _compile_all(variants, modules, job.grid, devices, report)
+        measurements = {}
+        for label, compiled in executables.items():
+            team.gather("ready")  # Or a slower host's compiling would count as a loop's time.
+            has_loop = any(each.opcode == "while" for each in compiled.module.all_instructions())
+            report(Status(f"Running {label}", 0.65, job.max_loop_seconds if has_loop else None))
+            with jax_api.xla_errors(f"XLA cannot run '{label}'"):
+                measured = measurements[label] = compiled.measurement(arguments, share)
+            report(Status(f"Collecting the results of {label}", 0.65))
+            measured.outputs = team.all_outputs(measured.outputs)
+        runs = {label: partial(each.run, arguments) for label, each in executables.items()}
+        launch: list[float] = []
+        if job.timing:
+            *times, launch = _time(list(runs.values()), job.grid, devices, team, report)
+            for measurement, seconds in zip(measurements.values(), times, strict=True):
+                measurement.seconds = seconds
+    report(Status("Ran", 0.95, result=RunReport(platform, as_written, measurements, launch)))
+
+    profiles = {}
+    for label in runs if job.timing and team.size == 1 else ():
+        median = statistics.median(measurements[label].seconds)
+        allowed = _PROFILER_SECONDS + 2 * median
+        report(Status(f"Profiling {label}", 0.95, allowed, "The profiler did not finish."))
+        profiles[label] = profile(runs[label], median, executables[label].final, devices)
+    return profiles
+
+
+def _check_flags(variants: Sequence[Variant], device: Any) -> None:
+    """Before anything slow, and apart from the module, so that the error is about the flags."""
+    for variant in variants:
+        if variant.flags:
+            with jax_api.xla_errors(f"XLA refuses the flags for '{variant.label}'"):
+                compile_module(_NEXT_TO_NOTHING, Grid(), [device], (), dict(variant.flags))
 
 
 def _run_as_written(
@@ -80,15 +101,53 @@ def _run_as_written(
     )
 
 
-def compile_for_gpu(job: CompileForGpu, _: Report) -> list[str]:
+def _compile_all(
+    variants: Sequence[Variant],
+    modules: Sequence[Module],
+    grid: Grid,
+    devices: Sequence[Any],
+    report: Report,
+) -> dict[str, Compiled]:
+    """With one autotuning cache: a kernel that they have in common is tuned once, for all."""
+    executables = {}
+    with tempfile.TemporaryDirectory() as cache:
+        shared = {"xla_gpu_per_fusion_autotune_cache_dir": cache}
+        for n, (variant, module) in enumerate(zip(variants, modules, strict=True)):
+            label, _, disabled, flags = variant
+            report(Status(f"Compiling {label}", 0.4 + 0.08 * n))
+            with jax_api.xla_errors(f"XLA cannot compile '{label}'"):
+                all_flags = {**shared, **dict(flags)}
+                executables[label] = compile_module(module, grid, devices, disabled, all_flags)
+    return executables
+
+
+def _time(
+    runs: Sequence[Callable[[], object]],
+    grid: Grid,
+    devices: Sequence[Any],
+    team: Team,
+    report: Report,
+) -> list[list[float]]:
+    """Each run's times on the slowest host, and last those of doing next to nothing."""
+    idle = compile_module(_NEXT_TO_NOTHING, grid, devices, ())
+    run_idle = partial(idle.run, place_on_devices([[np.ones((), "f")]] * len(devices), devices))
+    now_and_then = throttled(report)
+    with jax_api.xla_errors("A timed run failed"):
+        times = interleaved_times(
+            [*runs, run_idle],
+            lambda f: now_and_then(Status("Timing", 0.7 + 0.25 * f)),
+            team.largest,
+        )
+    return list(team.largest(times))
+
+
+def compile_for_gpu(job: CompileForGpu, report: Report) -> list[str]:
     from jax.experimental import topologies
 
-    topology = topologies.get_topology_desc(
+    devices = topologies.get_topology_desc(
         "target", "cuda", target_config=job.target_config, topology="1x1x1"
-    )
-    texts = []
-    for label, text, disabled in job.variants:
-        with jax_api.xla_errors(f"XLA cannot compile '{label}'"):
-            compiled = compile_module(parse(text), Grid(), topology.devices, disabled)
-        texts.append(jax_api.compiled_text(compiled.executable))
-    return texts
+    ).devices
+    _check_flags(job.variants, devices[0])
+    modules = [parse(variant.text) for variant in job.variants]
+    executables = _compile_all(job.variants, modules, Grid(), devices, report)
+    return [jax_api.compiled_text(each.executable) for each in executables.values()]

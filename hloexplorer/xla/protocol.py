@@ -1,25 +1,34 @@
 """What passes between the user's process and the worker: HLO text and arrays, never functions."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import ClassVar, NamedTuple, TypeAlias
 
 from hloexplorer.ir.collectives import Grid
 from hloexplorer.ir.dtypes import Array
 
 MAX_LOOP_SECONDS = 20.0
+JOIN_SECONDS = 120.0
 _SECONDS_BETWEEN_REPORTS = 0.1
 
 PerDevice: TypeAlias = list[list[Array]]
 """For each device, the arrays of the flattened parameters or of the flattened result."""
+
+Flags: TypeAlias = Mapping[str, str | bool]
+NO_FLAGS: Flags = MappingProxyType({})
 
 
 class Status(NamedTuple):
     message: str
     fraction: float
     seconds_allowed: float | None = None
-    """If the next word from the worker takes longer than this, a loop is not ending."""
+    """If the next word from the worker takes longer than this, it is stopped."""
+    if_overdue: str = ""
+    """The error then. By default, that a loop is not ending."""
+    result: object = None
+    """What the job has found so far, which the caller keeps even if the rest fails."""
 
 
 Report: TypeAlias = Callable[[Status], None]
@@ -41,6 +50,11 @@ class Job:
     handler: ClassVar[str]
     """The worker's function for it, as `module:name`. That gets the job and a `Report`."""
 
+    @property
+    def needs_own_worker(self) -> bool:
+        """Whether it must have a JAX that has not started yet, and leaves it unfit for others."""
+        return False
+
 
 class Failure(NamedTuple):
     message: str
@@ -52,16 +66,29 @@ class Platform(NamedTuple):
     device_kind: str
     jax_version: str
     gpu_count: int
+    runtime_version: str = ""
+
+
+class Hosts(NamedTuple):
+    """The processes that share a module's devices, and which of them this is."""
+
+    coordinator: str
+    process_count: int
+    process_id: int
+    join_seconds: float = JOIN_SECONDS
 
 
 class Variant(NamedTuple):
     label: str
     text: str
     disabled_passes: tuple[str, ...] = ()
+    flags: tuple[tuple[str, str | bool], ...] = ()
 
 
 @dataclass(frozen=True)
 class Run(Job):
+    """Sends a `RunReport` as its result so far. The reply is each variant's `Profile`, if timed."""
+
     handler = "hloexplorer.xla.jobs:run"
     variants: list[Variant]
     grid: Grid
@@ -70,6 +97,13 @@ class Run(Job):
     max_loop_seconds: float
     timing: bool
     """Without it, only the first two variants are compiled."""
+    hosts: Hosts | None = None
+    settings: Mapping[str, object] = field(default_factory=dict)
+    """What else all hosts must have been given alike, by name."""
+
+    @property
+    def needs_own_worker(self) -> bool:
+        return self.hosts is not None
 
 
 @dataclass
@@ -91,6 +125,29 @@ class RunReport:
     compiled: dict[str, Measurement]
     launch_seconds: list[float]
     """Times of an executable that does next to nothing."""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """What the profiler saw of one instruction. The figures are for one run on one device."""
+
+    name: str
+    launches: float
+    seconds: float
+    byte_count: float | None = None
+    """Of its operands and results, if it reads and writes them whole."""
+    fits_in_l2: bool | None = None
+    estimated_seconds: float | None = None
+
+    @property
+    def bandwidth(self) -> float | None:
+        return self.byte_count / self.seconds if self.byte_count and self.seconds else None
+
+
+class Profile(NamedTuple):
+    kernels: tuple[Kernel, ...]
+    """The slowest first."""
+    peak_bandwidth: float | None = None
 
 
 @dataclass(frozen=True)

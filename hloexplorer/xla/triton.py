@@ -19,6 +19,7 @@ from hloexplorer.rewrite.editor import Editor
 from hloexplorer.rewrite.graph import Graph, Node
 from hloexplorer.rewrite.site import Site
 from hloexplorer.xla import jax_api
+from hloexplorer.xla.protocol import Flags
 
 _TARGET = "hloexplorer_triton_"
 _CALLEE_PREFIX = "kept."
@@ -47,11 +48,13 @@ class Smuggler:
                     )
         self._disguised = str(editor.graph.freeze())
 
-    def compile(self, devices: Sequence[Any], disabled_passes: Sequence[str]) -> Any | None:
+    def compile(
+        self, devices: Sequence[Any], disabled_passes: Sequence[str], flags: Flags
+    ) -> Any | None:
         """None if the hook is never called, as with older versions of JAX and with ROCm."""
         try:
             with self._hook():
-                executable = jax_api.compile_text(self._disguised, devices, disabled_passes)
+                executable = jax_api.compile_text(self._disguised, devices, disabled_passes, flags)
         except (jax.errors.JaxRuntimeError, ValueError):
             if self._pins_layouts:
                 raise
@@ -60,7 +63,7 @@ class Smuggler:
             # Layout assignment may hand a fusion a transposed operand, which XLA then rejects.
             # Pinning prevents that, but also keeps neighbours from fusing in, so it comes second.
             self._pins_layouts = True
-            return self.compile(devices, disabled_passes)
+            return self.compile(devices, disabled_passes, flags)
         return executable if self._has_fired else None
 
     @contextmanager

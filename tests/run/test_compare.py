@@ -1,3 +1,4 @@
+import csv
 import json
 
 import jax
@@ -7,6 +8,7 @@ import pytest
 from support import GALLERY, entry, gallery
 
 import hloexplorer as hx
+from hloexplorer.run.timing import Ratio
 
 X = np.random.default_rng(0).standard_normal((64, 256), "f")
 
@@ -60,6 +62,52 @@ def test_the_verdict_is_the_worse_of_as_written_and_compiled():
     assert "Before and after compiled to the same thing." in result.notes
 
 
+def test_any_two_steps_are_compared_on_the_example_values():
+    module = hx.from_jax(lambda x: jnp.log(jnp.exp(x)) * 1.0, np.array([89, 1], "f"))
+    trace = hx.run_passes(module, ["algsimp"])
+    culprit = next(n for n, step in enumerate(trace.steps) if "log" in step.rule_name)
+    assert len(trace.steps) > 1
+    for n in range(len(trace.steps)):
+        result = hx.compare(trace, steps=(n + 1, n), timing=False)
+        assert result.verdict == ("different" if n == culprit else "identical")
+        assert f"the example values. Before: step {n + 1}. After: step {n}." in str(result)
+
+
+def test_one_module_under_two_sets_of_flags():
+    module = hx.from_jax(lambda x: x + 1e30 + -1e30, np.array([89, 1], "f"))
+    off = {"xla_disable_hlo_passes": "algsimp"}
+    result = hx.compare(module, flags=("--xla_cpu_enable_fast_math=false", off), backend="cpu")
+    (output,) = result.outputs
+    assert (output.as_written.verdict, output.compiled.max_absolute) == ("identical", 89)
+    assert "After: xla_disable_hlo_passes=algsimp." in str(result)
+
+
+def test_flags_that_change_only_the_machine_code_can_give_a_speedup(monkeypatch):
+    monkeypatch.setattr(Ratio, "stands_out", True)
+    result = hx.compare(unary("abs"), flags=({}, {"xla_backend_optimization_level": 0}))
+    assert result.speedup is not None
+    assert "left the compiled HLO the same" in str(result)
+    assert hx.compare(unary("abs"), flags=({}, {})).speedup is None
+
+
+def test_exports_hold_the_figures_the_device_and_the_versions():
+    result = hx.compare(unary("abs", 4096), flags=("", {"xla_disable_hlo_passes": 'a,"b'}))
+    rows = list(csv.DictReader(result.to_csv().splitlines()))
+    modules = {row["module"]: row for row in rows if not row["kernel"]}
+    assert {n: float(row["median_seconds"]) for n, row in modules.items()} == {
+        n: timing.median for n, timing in result.timings.items()
+    }
+    assert modules["after"]["description"] == """'xla_disable_hlo_passes=a,"b'"""
+    assert len(rows) == 6  # Each module has one kernel.
+    assert {(row["device"], row["jax_version"]) for row in rows} == {
+        (result.device, jax.__version__)
+    }
+    exported = json.loads(result.to_json())
+    assert exported["versions"]["jax"] == jax.__version__
+    assert exported["speedup_interval"][0] == float(modules["before"]["speedup_low"])
+    assert exported["timings"]["after"]["kernels"][0]["launches"] == 1
+
+
 def test_a_difference_is_measured_and_gets_no_speedup():
     result = hx.compare(unary("abs"), unary("negate"), inputs=[[-1, -2, 3, 0.5]])
     assert (result.verdict, result.speedup) == ("different", None)
@@ -87,6 +135,20 @@ def test_agreement_that_shows_nothing_is_inconclusive():
         ([unary("abs"), unary("abs", 5)], {}, r"parameter 0: f32\[4\] before, f32\[5\] after"),
         ([unary("abs"), unary("is-finite")], {}, "differ in output 0"),
         ([unary("abs")] * 2, {"backend": "tpu"}, "'cpu' or 'gpu'"),
+        ([unary("abs")] * 2, {"steps": (0, 1)}, "steps goes with a trace"),
+        ([hx.run_passes(unary("abs"))], {"steps": 1}, "two numbers"),
+        ([hx.run_passes(unary("abs"))], {"steps": (0, 1)}, "no step 1"),
+        ([unary("abs")], {"flags": {"xla_a": 1}}, "two sets"),
+        ([unary("abs")], {"flags": ("", 3)}, "dictionary or text"),
+        ([unary("abs")], {"flags": ("", "xla_a='")}, "Cannot read the flags"),
+        ([unary("abs")], {"flags": ("", "--xla_a 1")}, "'1' is not one of XLA's flags"),
+        ([unary("abs")], {"flags": ("", {"xla_a": None})}, "takes true, false"),
+        ([unary("abs")], {"flags": ("xla_nope", "")}, "flags for 'before'.*'xla_nope'"),
+        (
+            [unary("abs")],
+            {"flags": (None, {"xla_cpu_enable_fast_math": 7})},
+            "flags for 'after'.*'7' is not a valid bool",
+        ),
         ([unary("abs")] * 2, {"rtol": -1}, "rtol must be zero or more"),
         ([unary("abs", 10**13)] * 2, {}, "would need about .* TB of memory"),
         (

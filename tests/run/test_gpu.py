@@ -5,7 +5,7 @@ from support import H100, gallery, triton_fusions
 
 import hloexplorer as hx
 from hloexplorer.progress import Progress
-from hloexplorer.run.compare import passes_under_study, variants
+from hloexplorer.run.sides import choose_sides
 from hloexplorer.xla.client import ask_worker
 from hloexplorer.xla.protocol import CompileForGpu
 
@@ -18,8 +18,8 @@ def softmax_trace(shape, function=jax.nn.softmax):
     return hx.run_passes(hx.from_jax(function, jax.ShapeDtypeStruct(shape, np.float32)))
 
 
-def compiled_for_h100(trace):
-    job = CompileForGpu(variants(trace.before, trace.after, passes_under_study(trace)), H100)
+def compiled_for_h100(source, flags=None):
+    job = CompileForGpu(choose_sides(source, flags=flags).variants(), H100)
     return [hx.parse(text, verify=False) for text in ask_worker(job, Progress())]
 
 
@@ -52,6 +52,35 @@ def test_compiled_for_an_h100_only_after_holds_our_triton_fusions(make_trace):
 def test_stock_xla_fuses_the_softmax_itself():
     *_, stock = compiled_for_h100(softmax_trace((256, 1024)))
     assert triton_fusions(stock)
+
+
+@pytest.mark.gpu_compiler
+def test_each_side_gets_its_own_flags_in_the_gpu_compiler():
+    module = hx.from_jax(lambda x: x @ x, jax.ShapeDtypeStruct((512, 512), "bfloat16"))
+    before, after, _ = compiled_for_h100(module, ("", "--xla_gpu_enable_triton_gemm=false"))
+    assert ("__cublas" in str(before), "__cublas" in str(after)) == (False, True)
+    with pytest.raises(hx.HloError, match=r"flags for 'after'.*'often' is not a valid bool"):
+        compiled_for_h100(module, ("", "xla_gpu_enable_triton_gemm=often"))
+
+
+@pytest.mark.gpu
+def test_on_a_gpu_the_profiler_times_each_kernel():
+    result = hx.compare(softmax_trace((8192, 4096)), backend="gpu")
+    assert not [note for note in result.notes if "no times for each kernel" in note]
+    for timing in result.timings.values():
+        assert len(timing.kernels) == timing.kernel_count
+        assert timing.median / 4 < timing.device_seconds < timing.median * 1.2
+        slowest = timing.kernels[0]
+        assert 0.1 < slowest.bandwidth / result.peak_bandwidth < 1.2
+        assert not slowest.fits_in_l2
+
+
+@pytest.mark.gpu
+def test_on_a_gpu_both_sides_get_the_same_autotuned_kernel():
+    module = hx.from_jax(lambda x: x @ x, jax.ShapeDtypeStruct((2048, 2048), "bfloat16"))
+    result = hx.compare(module, flags=("", "xla_gpu_enable_command_buffer="), backend="gpu")
+    assert result.verdict == "identical"
+    assert any("left the compiled HLO the same" in note for note in result.notes)
 
 
 @needs_the_hook

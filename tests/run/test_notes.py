@@ -3,16 +3,18 @@ from support import gallery
 
 from hloexplorer.ir.collectives import Grid
 from hloexplorer.run.notes import run_notes
+from hloexplorer.run.sides import choose_sides
 from hloexplorer.xla.protocol import Measurement, Platform, RunReport
 
+CPU, ALONE = Platform("cpu", "cpu", "", 0), Grid()
 
-def notes(seconds=1e-3, platform=Platform("cpu", "cpu", "", 0), grid=Grid(), plain=False):  # noqa: B008
+
+def notes(seconds=1e-3, platform=CPU, grid=ALONE, plain=False, flags=None):
     compiled = {
         side: Measurement(1, 1, 0, side, plain, [], [seconds]) for side in ("before", "after")
     }
-    return " ".join(
-        run_notes(RunReport(platform, [], compiled, [2e-5]), [gallery("softmax")], grid, ())
-    )
+    sides = choose_sides(gallery("softmax"), gallery("softmax"), flags=flags)
+    return " ".join(run_notes(RunReport(platform, [], compiled, [2e-5]), sides, grid, 1))
 
 
 @pytest.mark.parametrize(
@@ -26,6 +28,11 @@ def notes(seconds=1e-3, platform=Platform("cpu", "cpu", "", 0), grid=Grid(), pla
         (
             {"platform": Platform("cpu", "cpu", "", 1), "grid": Grid(4)},
             "sees 1 GPU, so it ran on the CPU",
+        ),
+        ({"flags": ("", "xla_gpu_autotune_level=0")}, "ignores the xla_gpu flags"),
+        (
+            {"flags": ("", "xla_gpu_autotune_level=0"), "platform": Platform("gpu", "H100", "", 1)},
+            "share autotuning results",
         ),
     ],
 )

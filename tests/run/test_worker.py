@@ -6,6 +6,7 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
+import numpy as np
 import psutil
 import pytest
 from support import GALLERY, entry
@@ -21,13 +22,13 @@ ENDLESS = entry(
 )
 
 
-class OnceLooping(Progress):
-    def __init__(self, action):
+class Once(Progress):
+    def __init__(self, action, cue="as written:"):
         super().__init__(quiet_seconds=0)
-        self.action = action
+        self.action, self.cue = action, cue
 
-    def show(self, message, fraction):
-        if "as written:" in message:
+    def report(self, message, fraction):
+        if self.cue in message:
             self.action()
 
 
@@ -49,7 +50,7 @@ def test_an_interrupt_ends_the_work():
         workers.append(client._worker.process)
         raise KeyboardInterrupt
 
-    with reporting_to(OnceLooping(interrupt)), pytest.raises(KeyboardInterrupt):
+    with reporting_to(Once(interrupt)), pytest.raises(KeyboardInterrupt):
         hx.compare(ENDLESS, ENDLESS)
     assert workers[0].poll() is not None
 
@@ -62,8 +63,21 @@ def test_the_death_of_the_worker_is_an_error(fate, cause):
         if client._worker.process.returncode is None:
             os.kill(client._worker.process.pid, fate)
 
-    with reporting_to(OnceLooping(kill)), pytest.raises(hx.HloError, match=cause):
+    with reporting_to(Once(kill)), pytest.raises(hx.HloError, match=cause):
         hx.compare(ENDLESS, ENDLESS)
+
+
+def test_a_crash_in_the_profiler_is_only_a_note():
+    def crash():
+        if client._worker.process.returncode is None:
+            os.kill(client._worker.process.pid, signal.SIGSEGV)
+
+    slow = hx.from_jax(lambda x: x @ x, np.ones((512, 512), "f"))
+    with reporting_to(Once(crash, "Profiling")):
+        result = hx.compare(slow, slow, backend="cpu")
+    assert (result.verdict, result.timings["after"].kernels) == ("identical", ())
+    assert result.timings["after"].median > 0
+    assert "no times for each kernel. XLA's process ended with signal SIGSEGV" in result.notes[-1]
 
 
 def test_running_out_of_memory_is_an_error(monkeypatch):

@@ -1,0 +1,108 @@
+"""`sweep`: a function timed over shapes and dtypes, with controls to change them."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import ipywidgets as widgets
+
+from hloexplorer.errors import HloError
+from hloexplorer.notebook.background import BackgroundJob
+from hloexplorer.passes.registry import PassChoice, build_pipeline
+from hloexplorer.render.sweep_report import sweep_html
+from hloexplorer.run import sweep as sweeping
+from hloexplorer.run.compare import Settings
+from hloexplorer.run.flags import flag_pair
+from hloexplorer.run.sweep import Point, Shapes, Study
+
+_ALWAYS_OFFERED = ("f32", "bf16", "f16", "f64")
+
+
+def sweep(
+    fn: Callable[..., Any],
+    shapes: Sequence[Any],
+    dtypes: Any = "f32",
+    *,
+    against: Callable[..., Any] | None = None,
+    flags: tuple[Any, Any] | None = None,
+    passes: Sequence[PassChoice] | None = None,
+    seed: int = 0,
+    backend: str | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    **options: Any,
+) -> "Sweep":
+    """Times `fn` at each shape and dtype, in the background, and plots the times as they come.
+
+    Before is `fn`. After is `fn` through the passes, or the function `against`, or `fn` under the
+    second of two sets of `flags`. For several arguments, each of `shapes` is a tuple of shapes.
+    """
+    if not callable(fn) or not (against is None or callable(against)):
+        raise HloError("sweep takes JAX functions. To time modules, use compare.")
+    asks_for_passes = passes is not None or bool(options)
+    if against and asks_for_passes:
+        raise HloError("Two functions are compared as they are, with no passes or options.")
+    flag_pair(flags)
+    has_passes = asks_for_passes or (against is None and flags is None)
+    pipeline = build_pipeline(passes, False, options) if has_passes else None
+    study = Study(fn, against, pipeline, flags, Settings(seed, backend, rtol, atol))
+    return Sweep(study, sweeping.checked_shapes(shapes), sweeping.checked_dtypes(dtypes))
+
+
+class Sweep(widgets.VBox):  # type: ignore[misc]
+    def __init__(self, study: Study, shapes: Sequence[Shapes], dtypes: Sequence[str]) -> None:
+        self._study = study
+        self._points: list[Point] = []
+        self._shapes = widgets.Text(
+            ", ".join(map(sweeping.shapes_text, shapes)),
+            description="Shapes",
+            tooltip="Such as 64x128, 512x128. For two arguments, 64x32 & 32x8",
+            style={"description_width": "auto"},
+            layout={"flex": "1 1 320px", "max_width": "640px"},
+        )
+        self._dtypes = {
+            name: widgets.Checkbox(
+                name in dtypes,
+                description=name,
+                indent=False,
+                layout={"width": "auto", "margin": "2px 8px"},
+            )
+            for name in dict.fromkeys((*dtypes, *_ALWAYS_OFFERED))
+        }
+        self._job = BackgroundJob("Run", "", self._prepare, lambda _: "")
+        self._report = widgets.HTML(layout={"min_width": "0"})
+        controls = widgets.HBox(
+            [self._shapes, *self._dtypes.values()], layout={"flex_flow": "wrap"}
+        )
+        super().__init__([controls, self._job, self._report])
+        self.add_class("hx-sweep")
+        self._job.start()
+
+    @property
+    def points(self) -> tuple[Point, ...]:
+        """Waits for the run under way."""
+        self._job.wait()
+        if self._points and not any(point.comparison for point in self._points):
+            raise HloError(self._points[0].error)
+        return tuple(self._points)
+
+    def to_csv(self) -> str:
+        return sweeping.points_csv(self.points)
+
+    def to_json(self) -> str:
+        return sweeping.points_json(self.points)
+
+    def _prepare(self) -> Callable[[], None]:
+        ticked = [name for name, box in self._dtypes.items() if box.value]
+        shapes = sweeping.read_shapes(self._shapes.value)
+        return partial(self._measure, shapes, sweeping.checked_dtypes(ticked))
+
+    def _measure(self, shapes: Sequence[Shapes], dtypes: Sequence[str]) -> None:
+        points: list[Point] = []
+        for point in self._study.measure(shapes, dtypes):
+            points.append(point)
+            self._points = points
+            self._report.value = sweep_html(points, with_stock=self._study.pipeline is not None)
+
+    def __repr__(self) -> str:
+        return f"<Sweep of {getattr(self._study.function, '__name__', 'a function')}>"

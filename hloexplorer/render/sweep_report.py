@@ -1,0 +1,163 @@
+"""A sweep as HTML: for each dtype, plots of time and speed-up along the shapes."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from html import escape
+from typing import NamedTuple
+
+from hloexplorer.render import front_end
+from hloexplorer.render.report import download_links, table_html
+from hloexplorer.run.comparison import Comparison, measured_speedup, setting, side_name
+from hloexplorer.run.sweep import Point, case_text, points_csv, points_json, shapes_text
+from hloexplorer.units import duration_text
+
+_WIDTH, _HEIGHT, _LEFT, _TOP = 440, 170, 56, 26
+_LETTER_WIDTH, _APART = 6.4, 7
+_MARKERS = {
+    "before": "m-4 -4h8v8h-8z",
+    "after": "m-4.5 0a4.5 4.5 0 1 0 9 0a4.5 4.5 0 1 0 -9 0",
+    "stock": "m0 -5.5l5.5 5.5l-5.5 5.5l-5.5 -5.5z",
+}
+
+
+class _Mark(NamedTuple):
+    value: float
+    low: float
+    high: float
+    words: str
+    is_filled: bool = True
+
+
+def sweep_html(points: Sequence[Point], *, with_stock: bool) -> str:
+    results = [point.comparison for point in points if point.comparison]
+    labels = ["before", "after", "stock"] if with_stock else ["before", "after"]
+    figures = "".join(
+        _plots([point for point in points if point.dtype == dtype], labels)
+        for dtype in dict.fromkeys(point.dtype for point in points if point.comparison)
+    )
+    if results:
+        table = table_html(_rows(points, labels), text_columns=2)
+        files = download_links("sweep", points_csv(points), points_json(points))
+        figures = f"""<p class="hx-quiet">{escape(setting(results[0]))} {files}</p>{figures}
+<p class="hx-quiet">Bars span the middle half of the times, and a speed-up's 99% interval. A hollow
+mark does not stand out of the noise.</p><details><summary>Figures</summary>{table}</details>"""
+    notes = "".join(f"<li>{escape(note)}</li>" for note in _notes(points))
+    return f"""<style>{front_end.stylesheet("report.css")}</style>
+<div class="hx hx-report">{figures}<ul class="hx-notes">{notes}</ul></div>"""
+
+
+def _time(result: Comparison | None, label: str) -> _Mark | None:
+    if result is None:
+        return None
+    timing = result.timings[label]
+    return _Mark(timing.median, *timing.quartiles, duration_text(timing.median))
+
+
+def _speedup(result: Comparison | None, other: str) -> _Mark | None:
+    if not (result and (ratio := measured_speedup(result, other))):
+        return None
+    claimed = result.speedup if other == "before" else result.speedup_over_stock
+    words = f"{ratio.estimate:.2f}× ({ratio.low:.2f} – {ratio.high:.2f})"
+    return _Mark(*ratio, words if claimed else f"{words}, noise", claimed is not None)
+
+
+def _rows(points: Sequence[Point], labels: Sequence[str]) -> list[list[str]]:
+    others = [label for label in labels if label != "after"]
+    names = [side_name(label) for label in labels] + [f"over {side_name(n)}" for n in others]
+    rows = [["Input", "Verdict", *(name[0].upper() + name[1:] for name in names)]]
+    for shapes, dtype, result, _ in points:
+        marks = [_time(result, n) for n in labels] + [_speedup(result, n) for n in others]
+        figures = (mark.words if mark else "" for mark in marks)
+        rows.append([case_text(shapes, dtype), result.verdict if result else "failed", *figures])
+    return rows
+
+
+def _notes(points: Sequence[Point]) -> Iterator[str]:
+    """Each once, after the inputs that it is about, unless it is about them all."""
+    about: dict[str, list[str]] = {}
+    for shapes, dtype, result, error in points:
+        notes = list(result.notes) if result else [error]
+        if result and not measured_speedup(result):
+            notes.insert(0, f"No speed-up is given, because the results are {result.verdict}.")
+        for note in notes:
+            about.setdefault(note, []).append(case_text(shapes, dtype))
+    for note, cases in about.items():
+        yield note if len(cases) == len(points) else f"{', '.join(cases)}: {note}"
+
+
+def _plots(points: Sequence[Point], labels: Sequence[str]) -> str:
+    names = [shapes_text(point.shapes) for point in points]
+    times = {n: [_time(point.comparison, n) for point in points] for n in labels}
+    ratios = {
+        n: [_speedup(point.comparison, n) for point in points] for n in labels if n != "after"
+    }
+    low, high = _extent(times)
+    plots = _plot("Time", names, times, {t: duration_text(t) for t in _round_numbers(low, high)})
+    if any(ratios["before"]):
+        low, high = _extent(ratios)
+        ticks = _round_numbers(min(low, 0.9), max(high, 1.1))
+        plots += _plot("Speed-up of after, over", names, ratios, {t: f"{t:g}×" for t in ticks})
+    return f'<h4>{points[0].dtype}</h4><div class="hx-timings">{plots}</div>'
+
+
+def _extent(series: Mapping[str, Sequence[_Mark | None]]) -> tuple[float, float]:
+    marks = [mark for marks in series.values() for mark in marks if mark]
+    return min(mark.low for mark in marks), max(mark.high for mark in marks)
+
+
+def _round_numbers(low: float, high: float) -> list[float]:
+    """A few that span the range, for a logarithmic axis."""
+    for steps in ((1, 1.2, 1.5, 2, 3, 4, 5, 6, 8), (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+        numbers = [step * 10.0**power for power in range(-12, 9) for step in steps]
+        first, last = max(n for n in numbers if n <= low), min(n for n in numbers if n > high)
+        if len(ticks := [n for n in numbers if first <= n <= last]) <= 7:
+            break
+    return ticks
+
+
+def _plot(
+    title: str,
+    names: Sequence[str],
+    series: Mapping[str, Sequence[_Mark | None]],
+    ticks: Mapping[float, str],
+) -> str:
+    bottom, column = _TOP + _HEIGHT, (_WIDTH - _LEFT) / len(names)
+
+    def y(value: float) -> float:
+        share = math.log(value / min(ticks)) / math.log(max(ticks) / min(ticks))
+        return round(bottom - _HEIGHT * share, 1)
+
+    parts = [f'<text class="hx-title" y="12">{title}</text>']
+    for value, text in ticks.items():
+        kind = "hx-even" if text == "1×" else "hx-grid"
+        parts.append(f'<path class="{kind}" d="M{_LEFT} {y(value)}H{_WIDTH}"/>')
+        parts.append(f'<text x="{_LEFT - 6}" y="{y(value) + 4}" text-anchor="end">{text}</text>')
+    longest = _LETTER_WIDTH * max(map(len, names))
+    is_slanted = longest > column
+    for n, name in enumerate(names):
+        place = f"translate({_LEFT + (n + 0.5) * column:.1f} {bottom + 15})"
+        turn, anchor = (" rotate(-40)", "end") if is_slanted else ("", "middle")
+        parts.append(
+            f'<text transform="{place}{turn}" text-anchor="{anchor}">{escape(name)}</text>'
+        )
+    key_x = 20 + _LETTER_WIDTH * len(title)
+    for index, (label, marks) in enumerate(series.items()):
+        shift = _LEFT + _APART * (index - (len(series) - 1) / 2)
+        placed = [(round(shift + (n + 0.5) * column, 1), m) for n, m in enumerate(marks) if m]
+        line = " ".join(f"{x},{y(mark.value)}" for x, mark in placed)
+        parts.append(f'<g data-series="{label}"><polyline points="{line}"/>')
+        parts.append(f'<path class="hx-mark" d="M{key_x} 8{_MARKERS[label]}"/>')
+        parts.append(f'<text x="{key_x + 9}" y="12">{side_name(label)}</text>')
+        key_x += 28 + _LETTER_WIDTH * len(side_name(label))
+        for x, mark in placed:
+            bar = f"M{x - 3} {y(mark.low)}h6m-3 0V{y(mark.high)}m-3 0h6"
+            kind = "hx-mark" if mark.is_filled else "hx-mark hx-hollow"
+            parts.append(f'<path class="hx-error-bar" d="{bar}"/>')
+            parts.append(f'<path class="{kind}" d="M{x} {y(mark.value)}{_MARKERS[label]}">')
+            parts.append(f"<title>{side_name(label)}: {mark.words}</title></path>")
+        parts.append("</g>")
+    height = round(bottom + 22 + is_slanted * 0.65 * longest)
+    return (
+        f'<svg class="hx-plot" width="{_WIDTH}" height="{height}" role="img" '
+        f'aria-label="{title}, for each shape">{"".join(parts)}</svg>'
+    )

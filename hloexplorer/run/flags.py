@@ -1,0 +1,52 @@
+"""XLA's flags as users write them: a dictionary, or the text of `XLA_FLAGS`."""
+
+import shlex
+from collections.abc import Mapping
+from numbers import Real
+from os import PathLike
+
+from hloexplorer.errors import HloError
+from hloexplorer.xla.protocol import Flags
+
+_TRUTH = {"true": True, "false": False}
+
+
+def flag_pair(given: object) -> tuple[Flags, Flags]:
+    if given is None:
+        return {}, {}
+    if not (isinstance(given, tuple | list) and len(given) == 2):
+        raise HloError(
+            "flags takes two sets, for before and after, as in ({}, {'xla_gpu_autotune_level': 0})."
+        )
+    return _flags(given[0]), _flags(given[1])
+
+
+def flags_text(flags: Flags) -> str:
+    spelled = (str(value).lower() if isinstance(value, bool) else value for value in flags.values())
+    return shlex.join(map("{}={}".format, flags, spelled))
+
+
+def _flags(given: object) -> Flags:
+    if isinstance(given, str):
+        try:
+            settings = [word.partition("=") for word in shlex.split(given) if word.strip()]
+        except ValueError as error:
+            raise HloError(f"Cannot read the flags {given!r}: {error}.") from None
+        given = {name: value if equals else True for name, equals, value in settings}
+    if not isinstance(given, Mapping | None):
+        raise HloError(f"A set of flags is a dictionary or text, not {type(given).__name__}.")
+    return {_name(name): _value(name, value) for name, value in (given or {}).items()}
+
+
+def _name(given: object) -> str:
+    name = str(given).removeprefix("--")
+    if not name.startswith("xla_"):
+        raise HloError(f"{given!r} is not one of XLA's flags, which read like xla_name=value.")
+    return name
+
+
+def _value(name: object, given: object) -> str | bool:
+    """XLA reads a number from text whatever its type, but not `true` and `false`."""
+    if not isinstance(given, str | Real | PathLike):
+        raise HloError(f"The flag {name} takes true, false, a number or text, not {given!r}.")
+    return _TRUTH.get(str(given).lower(), str(given))

@@ -1,0 +1,61 @@
+"""What is compared with what: two modules, two steps of a trace, or two sets of flags."""
+
+from typing import NamedTuple
+
+from hloexplorer.errors import HloError
+from hloexplorer.ir.module import Module
+from hloexplorer.loading.sources import as_module
+from hloexplorer.rewrite.trace import Trace
+from hloexplorer.run.flags import flag_pair, flags_text
+from hloexplorer.xla.protocol import Flags, Variant
+
+
+class Sides(NamedTuple):
+    modules: tuple[Module, Module]
+    disabled_passes: tuple[str, ...] = ()
+    flags: tuple[Flags, Flags] = ({}, {})
+    steps: tuple[int, int] | None = None
+
+    def variants(self) -> list[Variant]:
+        sides = zip(("before", "after"), self.modules, self.flags, strict=True)
+        return [
+            *(Variant(n, str(m), self.disabled_passes, tuple(f.items())) for n, m, f in sides),
+            Variant("stock", str(self.modules[0])),
+        ]
+
+    def descriptions(self) -> dict[str, str]:
+        """What before and after are, where that is not plain."""
+        parts: list[list[str]] = [[], []]
+        for side, flags in enumerate(self.flags):
+            if self.steps:
+                parts[side].append(f"step {self.steps[side]}")
+            if any(self.flags):
+                parts[side].append(flags_text(flags) or "the default flags")
+        labelled = zip(("before", "after"), parts, strict=True)
+        return {label: ", ".join(words) for label, words in labelled if words}
+
+
+def choose_sides(
+    before: object, after: object = None, steps: object = None, flags: object = None
+) -> Sides:
+    if not isinstance(before, Trace):
+        if steps is not None:
+            raise HloError("steps goes with a trace.")
+        if after is None and flags is None:
+            raise HloError("compare takes two modules, or one trace, or one module and flags.")
+        first = as_module(before)
+        return Sides((first, first if after is None else as_module(after)), (), flag_pair(flags))
+    if after is not None:
+        raise HloError("compare takes two modules, or one trace.")
+    disabled = passes_under_study(before)
+    if steps is None:
+        return Sides((before.before, before.after), disabled, flag_pair(flags))
+    if not (isinstance(steps, tuple | list) and len(steps) == 2):
+        raise HloError(f"steps takes two numbers, as in (0, {len(before.steps)}), not {steps!r}.")
+    a, b = (before.module_at(step).with_inputs_of(before.before) for step in steps)
+    return Sides((a, b), disabled, flag_pair(flags), (int(steps[0]), int(steps[1])))
+
+
+def passes_under_study(trace: Trace) -> tuple[str, ...]:
+    """XLA's names for the trace's passes. Left on, they would turn "before" into "after"."""
+    return tuple(dict.fromkeys(name for each in trace.pipeline.passes for name in each.xla_names))

@@ -1,0 +1,39 @@
+import csv
+import json
+
+import pytest
+
+expect = pytest.importorskip("playwright.sync_api").expect
+pytestmark = pytest.mark.browser
+
+
+def downloaded(page, report, kind):
+    with page.expect_download() as download:
+        report.get_by_role("link", name=kind).click()
+    return download.value.path().read_text()
+
+
+def test_a_sweep_is_steered_and_two_steps_are_timed(lab):
+    lab.run_cells(
+        "from hloexplorer.notebook.sweep import sweep\nsweep(jax.nn.softmax, [(64, 128)])",
+        "hx.explore(hx.from_jax(jax.nn.softmax, jnp.ones((64, 128))))",
+    )
+    sweep = lab.page.locator(".hx-sweep")
+    run = sweep.get_by_role("button", name="Run")
+    expect(sweep.locator(".hx-error-bar")).to_have_count(5, timeout=120_000)
+    sweep.get_by_label("Shapes").fill("64 by 2")
+    run.click()
+    expect(sweep.locator(".hx-error")).to_contain_text("not a shape")
+    sweep.get_by_label("Shapes").fill("8x32")
+    sweep.get_by_role("checkbox", name="bf16").check()
+    run.click()
+    expect(sweep.locator("h4")).to_have_text(["f32", "bf16"], timeout=120_000)
+    rows = csv.DictReader(downloaded(lab.page, sweep, "CSV").splitlines())
+    assert {(row["shapes"], row["dtype"]) for row in rows} == {("8x32", "f32"), ("8x32", "bf16")}
+
+    explorer = lab.explorer()
+    for box, step in zip(explorer.root.locator(".hx-run input").all(), "12", strict=True):
+        box.fill(step)
+    report = explorer.run()
+    expect(report).to_contain_text("Before: step 1. After: step 2.")
+    assert json.loads(downloaded(lab.page, report, "JSON"))["timings"]["after"]["kernels"]
