@@ -8,7 +8,7 @@ import numpy as np
 from measure import print_table
 
 import hloexplorer as hx
-from hloexplorer.run.timing import time_ratio
+from hloexplorer.run.comparison import measured_speedup
 
 SIZE, PRODUCTS, MORE_PRODUCTS = 256, 10, 12
 TARGET_SHARE = 19 / 20
@@ -32,7 +32,8 @@ def rows(runs: int) -> Iterator[list[str]]:
         for seed in range(runs):
             result = hx.compare(chain(products), chain(PRODUCTS), inputs=INPUTS, seed=seed)
             # `speedup` is None for equal executables whatever their times, so ask the statistics.
-            ratio = time_ratio(result.timings["before"], result.timings["after"])
+            ratio = measured_speedup(result)
+            assert ratio, f"The results are {result.verdict}."
             right += (result.speedup or 0) > 1 if is_slower else not ratio.stands_out
             estimates.append(ratio.estimate)
         yield [

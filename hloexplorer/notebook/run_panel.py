@@ -26,7 +26,7 @@ class RunPanel(BackgroundJob[Comparison]):
             widgets.BoundedIntText(
                 description=words,
                 style={"description_width": "auto"},
-                layout={"width": width, "flex": "none"},
+                layout={"width": width, "flex": "none", "margin": "2px 6px"},
             )
             for words, width in (("step", "105px"), ("against", "125px"))
         ]

@@ -12,7 +12,7 @@ from hloexplorer.run.sweep import Point, case_text, points_csv, points_json, sha
 from hloexplorer.units import duration_text
 
 _WIDTH, _HEIGHT, _LEFT, _TOP = 440, 170, 56, 26
-_LETTER_WIDTH, _APART = 6.4, 7
+_LETTER_WIDTH, _APART = 7, 7
 _MARKERS = {
     "before": "m-4 -4h8v8h-8z",
     "after": "m-4.5 0a4.5 4.5 0 1 0 9 0a4.5 4.5 0 1 0 -9 0",
@@ -74,14 +74,18 @@ def _rows(points: Sequence[Point], labels: Sequence[str]) -> list[list[str]]:
 
 def _notes(points: Sequence[Point]) -> Iterator[str]:
     """Each once, after the inputs that it is about, unless it is about them all."""
-    about: dict[str, list[str]] = {}
+    about: dict[str, dict[str, str]] = {}
     for shapes, dtype, result, error in points:
         notes = list(result.notes) if result else [error]
         if result and not measured_speedup(result):
             notes.insert(0, f"No speed-up is given, because the results are {result.verdict}.")
         for note in notes:
-            about.setdefault(note, []).append(case_text(shapes, dtype))
-    for note, cases in about.items():
+            # What follows a note's colon may be this input's own figures.
+            gist = note.partition(": ")[0] if result else note
+            about.setdefault(gist, {})[case_text(shapes, dtype)] = note
+    for gist, cases in about.items():
+        wordings = set(cases.values())
+        note = wordings.pop() if len(wordings) == 1 else f"{gist}."
         yield note if len(cases) == len(points) else f"{', '.join(cases)}: {note}"
 
 
@@ -133,7 +137,7 @@ def _plot(
         parts.append(f'<path class="{kind}" d="M{_LEFT} {y(value)}H{_WIDTH}"/>')
         parts.append(f'<text x="{_LEFT - 6}" y="{y(value) + 4}" text-anchor="end">{text}</text>')
     longest = _LETTER_WIDTH * max(map(len, names))
-    is_slanted = longest > column
+    is_slanted = longest + _APART > column
     for n, name in enumerate(names):
         place = f"translate({_LEFT + (n + 0.5) * column:.1f} {bottom + 15})"
         turn, anchor = (" rotate(-40)", "end") if is_slanted else ("", "middle")

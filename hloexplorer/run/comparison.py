@@ -7,9 +7,10 @@ from typing import Any
 
 from hloexplorer.run.differences import Difference, Verdict
 from hloexplorer.run.formats import aligned, csv_text, json_text
-from hloexplorer.run.timing import Ratio, Timing, time_ratio
+from hloexplorer.run.timing import Timing, time_ratio
 from hloexplorer.units import counted, duration_text, size_text
 from hloexplorer.xla.protocol import Kernel
+from hloexplorer.xla.ratios import Ratio
 
 _VERDICT_MEANINGS = {
     "identical": "Every bit agrees.",

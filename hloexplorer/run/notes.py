@@ -9,6 +9,7 @@ from hloexplorer.passes.softmax.kernel_estimate import known_card
 from hloexplorer.run.sides import Sides
 from hloexplorer.units import counted, duration_text
 from hloexplorer.xla.protocol import Platform, Profile, RunReport
+from hloexplorer.xla.ratios import paired_ratio
 
 _MOSTLY_LAUNCH = 2
 
@@ -44,6 +45,12 @@ def run_notes(report: RunReport, sides: Sides, grid: Grid, host_count: int) -> I
             yield (
                 f"The time is mostly launch overhead: doing next to nothing takes "
                 f"{duration_text(launch)}. Try larger shapes."
+            )
+        ratio = paired_ratio(compiled["before"].seconds, compiled["after"].seconds)
+        if not ratio.is_settled and not ("before" in like_after and before_flags == after_flags):
+            yield (
+                f"The times are noisy: before's over after's is anywhere from {ratio.low:.2f} to "
+                f"{ratio.high:.2f}. Try a quieter machine."
             )
         if host_count > 1:
             yield "Each time is the slowest host's."

@@ -1,15 +1,11 @@
-"""Summaries of timed runs, and whether a difference between two stands out of the noise."""
+"""Summaries of timed runs."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from hloexplorer.xla.protocol import Kernel
-
-SMALLEST_EFFECT = 1.05
-_RESAMPLES = 2000
-_CONFIDENCE = 0.99
+from hloexplorer.xla.ratios import Ratio, paired_ratio
 
 
 @dataclass(frozen=True)
@@ -37,20 +33,5 @@ class Timing:
         return float(low), float(high)
 
 
-class Ratio(NamedTuple):
-    estimate: float
-    low: float
-    high: float
-
-    @property
-    def stands_out(self) -> bool:
-        return self.low > SMALLEST_EFFECT or self.high < 1 / SMALLEST_EFFECT
-
-
 def time_ratio(baseline: Timing, candidate: Timing) -> Ratio:
-    """Baseline over candidate: the median within rounds, with a bootstrap confidence interval."""
-    ratios = np.divide(baseline.seconds, candidate.seconds)
-    resampled = np.random.default_rng(0).choice(ratios, (_RESAMPLES, len(ratios)))
-    tail = (1 - _CONFIDENCE) / 2
-    low, high = np.quantile(np.median(resampled, axis=1), [tail, 1 - tail])
-    return Ratio(float(np.median(ratios)), float(low), float(high))
+    return paired_ratio(baseline.seconds, candidate.seconds)

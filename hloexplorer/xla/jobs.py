@@ -132,13 +132,12 @@ def _time(
     idle = compile_module(_NEXT_TO_NOTHING, grid, devices, ())
     run_idle = partial(idle.run, place_on_devices([[np.ones((), "f")]] * len(devices), devices))
     now_and_then = throttled(report)
+
+    def on_round(title: str, fraction: float) -> None:
+        now_and_then(Status(title, 0.7 + 0.25 * fraction))
+
     with jax_api.xla_errors("A timed run failed"):
-        times = interleaved_times(
-            [*runs, run_idle],
-            lambda f: now_and_then(Status("Timing", 0.7 + 0.25 * f)),
-            team.largest,
-        )
-    return list(team.largest(times))
+        return interleaved_times([*runs, run_idle], on_round, team.largest)
 
 
 def compile_for_gpu(job: CompileForGpu, report: Report) -> list[str]:

@@ -4,49 +4,58 @@ import gc
 import random
 import time
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
-_WARM_UP_ROUNDS, _WARM_UP_SECONDS = 5, 0.3
-_FEWEST_ROUNDS, _MOST_ROUNDS = 12, 300
-_SECONDS_TO_SPEND = 1.5
+from hloexplorer.xla.ratios import paired_ratio
+
+Runs: TypeAlias = Sequence[Callable[[], object]]
+Largest: TypeAlias = Callable[[Any], Any]
+"""From this host's numbers to the largest that any host has, so that all decide alike."""
+
+
+class _Batch(NamedTuple):
+    fewest_rounds: int
+    most_rounds: int
+    seconds: float
+
+
+_WARM_UP, _TIMED = _Batch(1, 5, 0.3), _Batch(12, 300, 1.5)
+_MOST_SECONDS, _MOST_BATCHES = 10, 8
 
 
 def interleaved_times(
-    runs: Sequence[Callable[[], object]],
-    on_round: Callable[[float], None],
-    agree: Callable[[float], float],
+    runs: Runs, on_round: Callable[[str, float], None], largest: Largest
 ) -> list[list[float]]:
     """Each run's times. A round times each run once, in a shuffled order, so that a drift in the
     machine's speed, or what the previous run left in the caches, favours none of them.
 
-    `agree` turns how far along this host is into how far along all are, so that they stop together.
+    While noise leaves the ratio of the first two open, there are more rounds, up to a limit.
     """
-    _rounds(runs, 1, _WARM_UP_ROUNDS, _WARM_UP_SECONDS, lambda _: on_round(0), agree)
+    shuffler = random.Random(0)  # Every host must draw the same order.
+
+    def rounds(batch: _Batch, title: str) -> list[list[float]]:
+        times: list[list[float]] = [[] for _ in runs]
+        began = time.perf_counter()
+        for done in range(batch.most_rounds):
+            spent = max(done / batch.most_rounds, (time.perf_counter() - began) / batch.seconds)
+            if (fraction := largest(min(done / batch.fewest_rounds, spent))) >= 1:
+                break
+            on_round(title, fraction)
+            for index in shuffler.sample(range(len(runs)), len(runs)):
+                started = time.perf_counter()
+                runs[index]()
+                times[index].append(time.perf_counter() - started)
+        return list(largest(times))
+
+    rounds(_WARM_UP, "Warming up")
     gc.disable()
     try:
-        return _rounds(runs, _FEWEST_ROUNDS, _MOST_ROUNDS, _SECONDS_TO_SPEND, on_round, agree)
+        times = rounds(_TIMED, "Timing")
+        for _ in range(_MOST_BATCHES - 1):
+            if largest(sum(map(sum, times)) > _MOST_SECONDS or paired_ratio(*times[:2]).is_settled):
+                break
+            more = rounds(_TIMED, "Timing for longer, because of noise")
+            times = [old + new for old, new in zip(times, more, strict=True)]
     finally:
         gc.enable()
-
-
-def _rounds(
-    runs: Sequence[Callable[[], object]],
-    fewest: int,
-    most: int,
-    seconds: float,
-    on_round: Callable[[float], None],
-    agree: Callable[[float], float],
-) -> list[list[float]]:
-    times: list[list[float]] = [[] for _ in runs]
-    shuffler = random.Random(0)  # Every host must draw the same order.
-    began = time.perf_counter()
-    for done in range(most):
-        spent = (time.perf_counter() - began) / seconds
-        fraction = agree(min(done / fewest, max(done / most, spent)))
-        if fraction >= 1:
-            break
-        on_round(fraction)
-        for index in shuffler.sample(range(len(runs)), len(runs)):
-            started = time.perf_counter()
-            runs[index]()
-            times[index].append(time.perf_counter() - started)
     return times

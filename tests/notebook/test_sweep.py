@@ -33,8 +33,13 @@ def test_two_functions_over_dtypes_with_a_shape_that_fails():
 
 
 def test_flags_run_no_passes_and_results_that_differ_get_no_speedup():
-    off = "xla_disable_hlo_passes=algsimp"
-    swept = sweep(lambda x: x + 1e30 + -1e30, [(4,)], flags=("", off), backend="cpu")
+    flags = ("xla_cpu_enable_fast_min_max=false", "xla_cpu_enable_fast_min_max=true")
+    swept = sweep(
+        lambda x: jnp.maximum(jnp.sqrt(x), x) + jnp.maximum(x, jnp.sqrt(x[::-1])),
+        [(64,)],
+        flags=flags,
+        backend="cpu",
+    )
     (point,) = swept.points
     assert point.comparison.verdict == "different"
     assert point.comparison.outputs[0].as_written.verdict == "identical"

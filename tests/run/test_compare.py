@@ -8,7 +8,7 @@ import pytest
 from support import GALLERY, entry, gallery
 
 import hloexplorer as hx
-from hloexplorer.run.timing import Ratio
+from hloexplorer.xla.ratios import Ratio
 
 X = np.random.default_rng(0).standard_normal((64, 256), "f")
 
@@ -74,12 +74,12 @@ def test_any_two_steps_are_compared_on_the_example_values():
 
 
 def test_one_module_under_two_sets_of_flags():
-    module = hx.from_jax(lambda x: x + 1e30 + -1e30, np.array([89, 1], "f"))
-    off = {"xla_disable_hlo_passes": "algsimp"}
+    module = hx.from_jax(lambda x: jnp.exp(x)[::-1] * 2, X)
+    off = {"xla_disable_hlo_passes": "fusion"}
     result = hx.compare(module, flags=("--xla_cpu_enable_fast_math=false", off), backend="cpu")
-    (output,) = result.outputs
-    assert (output.as_written.verdict, output.compiled.max_absolute) == ("identical", 89)
-    assert "After: xla_disable_hlo_passes=algsimp." in str(result)
+    before, after, stock = (timing.kernel_count for timing in result.timings.values())
+    assert before == stock < after
+    assert "After: xla_disable_hlo_passes=fusion." in str(result)
 
 
 def test_flags_that_change_only_the_machine_code_can_give_a_speedup(monkeypatch):

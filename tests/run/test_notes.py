@@ -9,10 +9,9 @@ from hloexplorer.xla.protocol import Measurement, Platform, RunReport
 CPU, ALONE = Platform("cpu", "cpu", "", 0), Grid()
 
 
-def notes(seconds=1e-3, platform=CPU, grid=ALONE, plain=False, flags=None):
-    compiled = {
-        side: Measurement(1, 1, 0, side, plain, [], [seconds]) for side in ("before", "after")
-    }
+def notes(seconds=1e-3, platform=CPU, grid=ALONE, plain=False, flags=None, noise=(1,)):
+    times = {"before": [seconds * factor for factor in noise], "after": [seconds] * len(noise)}
+    compiled = {side: Measurement(1, 1, 0, side, plain, [], times[side]) for side in times}
     sides = choose_sides(gallery("softmax"), gallery("softmax"), flags=flags)
     return " ".join(run_notes(RunReport(platform, [], compiled, [2e-5]), sides, grid, 1))
 
@@ -29,6 +28,7 @@ def notes(seconds=1e-3, platform=CPU, grid=ALONE, plain=False, flags=None):
             {"platform": Platform("cpu", "cpu", "", 1), "grid": Grid(4)},
             "sees 1 GPU, so it ran on the CPU",
         ),
+        ({"noise": (0.5, 1, 2)}, "anywhere from 0.50 to 2.00"),
         ({"flags": ("", "xla_gpu_autotune_level=0")}, "ignores the xla_gpu flags"),
         (
             {"flags": ("", "xla_gpu_autotune_level=0"), "platform": Platform("gpu", "H100", "", 1)},
