@@ -16,3 +16,14 @@ function fill(element, ...children) {
 function counted(count, noun) {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+function toolButton(label, title, onclick, kind = "") {
+  return h("button", { class: `hx-tool ${kind}`, title, onclick }, label);
+}
+
+// Through the browser, because the kernel's disk may be on another machine.
+function download(name, content) {
+  const address = URL.createObjectURL(new Blob([content]));
+  h("a", { href: address, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(address), 60_000);
+}

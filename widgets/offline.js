@@ -1,51 +1,59 @@
 // Stands in for the kernel in an exported page, where every frame has been drawn beforehand.
-const frames = JSON.parse(document.getElementById("frames").textContent);
-const lastStep = frames.length - 1;
+const packed = Uint8Array.from(atob(document.getElementById("frames").textContent), (each) => each.charCodeAt(0));
+const frames = await new Response(new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+const range = [frames[0].step, frames.at(-1).step];
 const listeners = {};
-const state = { step: 0, selected: "", focus: null };
+const state = { frame: frames[0], selected: "", focus: null };
 
 function showStep(step, focus = null) {
-  Object.assign(state, { step: Math.max(0, Math.min(lastStep, step)), focus });
-  slider.value = state.step;
+  Object.assign(state, { frame: frames[step - range[0]], focus });
   listeners["change:frame"]();
 }
 
-function nextPassStep() {
-  const passAt = (frame) => frame.passes.findIndex((pass) => pass.active);
-  const next = frames.findIndex((frame, step) => step > state.step && passAt(frame) !== passAt(frames[state.step]));
-  return next < 0 ? lastStep : next;
+function searchDrawnNodes(query) {
+  const words = query.toLowerCase().replaceAll("%", "").split(/\s+/);
+  const drawn = state.frame.panes.flatMap((pane) => Object.entries(pane.nodes ?? {}));
+  const results = [...new Map(drawn).values()].filter(({ text }) => words.every((word) => text.includes(word)));
+  return { query, results, total: results.length, patterns: words.map((word) => word.replace(/\W/g, "\\$&")) };
 }
 
-function searchDrawnNodes(query) {
-  const wanted = query.trim().toLowerCase();
-  const nodes = Object.values(frames[state.step].panes.at(-1).nodes ?? {});
-  const results = nodes.filter(({ name, opcode }) => `${name} ${opcode}`.toLowerCase().includes(wanted));
-  listeners["msg:custom"]({ type: "found", query, results, total: results.length });
+function stepRows({ kind, query, open }) {
+  const words = query.toLowerCase().split(/\s+/);
+  const isWanted = ({ card }) => card && words.every((word) => `${card.pass} ${card.rule} ${card.formula} ${card.root}`.toLowerCase().includes(word));
+  const leaf = ({ step, card }, depth = 0) => {
+    const note = `${card.rule} at ${card.root}`;
+    return { key: step, depth, label: step.toLocaleString("en"), note, request: { type: "move", step }, open: null };
+  };
+  if (kind === "order") return frames.filter(isWanted).map((frame) => leaf(frame));
+  const groups = [...Map.groupBy(frames.filter(isWanted), ({ card }) => card.rule)].sort((a, b) => b[1].length - a[1].length);
+  return groups.flatMap(([key, members]) => [
+    { key, depth: 0, label: key, note: "", count: members.length, share: members.length / groups[0][1].length, open: open.includes(key) },
+    ...(open.includes(key) ? members.map((frame) => leaf(frame, 1)) : []),
+  ]);
+}
+
+function answer(request) {
+  const { type, name } = request;
+  if (name !== undefined) state.selected = name;
+  if (type === "move") showStep(request.step);
+  if (type === "centre") {
+    const keys = state.frame.panes.flatMap((pane) => Object.keys(pane.nodes ?? {}));
+    showStep(state.frame.step, keys.filter((key) => key.endsWith(`${request.computation}/${name}`)));
+  }
+  if (type === "search") return searchDrawnNodes(request.query);
+  if (type === "outline") return { rows: stepRows(request) };
+  if (type === "toggle" || type === "reveal") return { error: "A saved page has only what was drawn when it was saved." };
 }
 
 const offlineModel = {
   on: (event, listener) => (listeners[event] = listener),
   get() {
-    const frame = frames[state.step];
     const refocused = (pane) => ({ ...pane, focus: state.focus ?? pane.focus });
-    return { ...frame, panes: frame.panes.map(refocused), selected: state.selected };
+    return { ...state.frame, range, panes: state.frame.panes.map(refocused), selected: state.selected, selected_details: null };
   },
-  send({ type, step, name, computation, query }) {
-    if (name !== undefined) state.selected = name;
-    if (type === "move") showStep(step);
-    if (type === "next-pass") showStep(nextPassStep());
-    if (type === "centre") showStep(state.step, [`${computation}/${name}`]);
-    if (type === "search") searchDrawnNodes(query);
-    listeners["msg:custom"]({ type: "done", request: type });
-  },
+  send: (request) => listeners["msg:custom"]({ id: request.id, ...answer(request) }),
 };
 
-const slider = h("input", { type: "range", min: 0, max: lastStep, value: 0, "aria-label": "Step", oninput: () => showStep(Number(slider.value)) });
-const moves = { First: () => 0, Back: () => state.step - 1, Next: () => state.step + 1, "Next pass": nextPassStep, Last: () => lastStep };
-const buttons = Object.entries(moves).map(([label, target]) => h("button", { class: "hx-tool", onclick: () => showStep(target()) }, label));
-const cutShort = lastStep < frames[0].total && `This page holds the first ${counted(lastStep, "step")}.`;
-const page = h("div", { class: "hx hx-explorer hx-offline" }, h("div", { class: "hx-toolbar" }, buttons, slider, cutShort));
 if (matchMedia("(prefers-color-scheme: dark)").matches) document.documentElement.setAttribute("theme", "dark");
-document.body.append(page);
-render({ model: offlineModel, el: page });
-page.querySelector(".hx-stage").focus();
+render({ model: offlineModel, el: document.getElementById("stage") });
+document.querySelector(".hx-stage").focus();

@@ -1,14 +1,16 @@
 // The parts around the graphs. Each function gives the content of one.
 
-function passChips(frame, moveTo) {
+function passChips(frame, [first, last], moveTo) {
+  // A saved page may hold only some of the steps.
+  const isInReach = (pass) => pass.count > 0 && (pass.active || (pass.first >= first && pass.first <= last));
   return frame.passes.map((pass) =>
     h(
       "button",
       {
-        class: `hx-chip${pass.count ? "" : " hx-idle"}`,
+        class: `hx-chip${isInReach(pass) ? "" : " hx-idle"}`,
         title: `${pass.summary} ${pass.count ? counted(pass.count, "step") : "Changed nothing"}.`,
         "aria-current": pass.active && "step",
-        onclick: () => pass.count && moveTo(pass.first),
+        onclick: () => isInReach(pass) && moveTo(pass.first),
       },
       pass.name,
       h("span", { class: "hx-count" }, pass.count.toLocaleString("en")),
@@ -53,7 +55,7 @@ function diffLines(card) {
   );
 }
 
-function inspection(name, node, toggle) {
+function inspection(name, node, { toggle, startPaths }) {
   if (!name) return [h("span", { class: "hx-quiet" }, "Click a node to see its HLO and its Python source.")];
   if (!node) return [h("span", { class: "hx-quiet" }, `${name} is not in the module at this step.`)];
   const canOpen = node.key && node.callees.length > 0;
@@ -66,6 +68,7 @@ function inspection(name, node, toggle) {
       h("span", { class: "hx-quiet" }, `in ${node.computation}${node.op_name && ` · ${node.op_name}`}`),
       canOpen &&
         h("button", { class: "hx-link hx-live", onclick: () => toggle(node.key) }, `${verb} ${node.callees.join(", ")}`),
+      h("button", { class: "hx-link hx-live", onclick: () => startPaths(node) }, "Paths to…"),
     ),
     h("pre", { class: "hx-hlo" }, node.hlo),
     h("div", { class: "hx-quiet" }, node.source ? `From ${node.source}` : "The module records no source line for it."),

@@ -1,43 +1,42 @@
-const SEARCH_DELAY_MS = 150;
-
 // The search box. The kernel searches the whole module, not just what is drawn.
 class Search {
   results = [];
+  patterns = [];
   active = 0;
 
-  constructor({ ask, choose, onQuery }) {
-    this.choose = choose;
+  constructor(kernel, { choose, onFound }) {
+    Object.assign(this, { kernel, choose, onFound });
     this.list = h("div", { class: "hx-found", role: "listbox", hidden: "" });
+    const placeholder = "Find: name, opcode, f32[8,128], model.py:42";
     this.input = h("input", {
       type: "search",
-      placeholder: "Find by name or opcode",
-      "aria-label": "Find by name or opcode",
-      oninput: () => {
-        clearTimeout(this.timer);
-        this.results = [];
-        onQuery();
-        if (this.query) this.timer = setTimeout(() => ask(this.input.value), SEARCH_DELAY_MS);
-        else this.list.hidden = true;
-      },
-      onfocus: () => this.query && ask(this.input.value),
+      placeholder,
+      "aria-label": placeholder,
+      oninput: () => this.ask(),
+      onfocus: () => this.ask(),
       onblur: () => (this.list.hidden = true),
       onkeydown: (event) => this.onKey(event),
     });
     this.element = h("div", { class: "hx-search" }, this.input, this.list);
   }
 
-  get query() {
-    return this.input.value.trim().replace(/^%/, "").toLowerCase();
+  ask() {
+    const query = this.input.value;
+    this.results = [];
+    if (query.trim()) this.kernel.askLatest({ type: "search", query }, (answer) => this.show(answer));
+    else this.show({ query, results: [], patterns: [] });
   }
 
-  matches({ name, opcode }) {
-    return this.query !== "" && (name.toLowerCase().includes(this.query) || opcode.includes(this.query));
+  matches({ text }) {
+    return this.patterns.length > 0 && this.patterns.every((pattern) => pattern.test(text));
   }
 
-  show({ query, total, results }) {
-    if (query !== this.input.value || !this.input.matches(":focus")) return;
-    Object.assign(this, { total, results, active: 0 });
-    this.draw();
+  show({ query, total, results, patterns }) {
+    if (query !== this.input.value) return;
+    Object.assign(this, { total, results, patterns: patterns.map((each) => new RegExp(each)), active: 0 });
+    this.onFound();
+    if (query.trim() && this.input.matches(":focus")) this.draw();
+    else this.list.hidden = true;
   }
 
   draw() {
@@ -51,7 +50,7 @@ class Search {
           onmousedown: (event) => (event.preventDefault(), this.pick(result)),
         },
         h("b", {}, result.name),
-        h("span", { class: "hx-quiet" }, ` ${result.opcode} in ${result.computation}`),
+        h("span", { class: "hx-quiet" }, ` ${result.opcode} ${result.shape ?? ""} in ${result.computation}`, result.place && ` · ${result.place}`),
       ),
     );
     const unlisted = this.total - rows.length;

@@ -1,52 +1,72 @@
 const ZOOM_STEP = 1.25;
+const AHEAD_DELAY_MS = 40;
+const REST_DELAY_MS = 1500;
 
-// Draws the model's `frame`, and sends what the user does back as messages.
+// Draws the model's `frame`, and sends what the user does back as requests.
 class Stage {
   camera = new Camera();
   // The node to keep still when the next frame arrives. With none, the match comes into view.
   anchor = null;
-  wantedStep = null;
-  isMoving = false;
+  // One end of some paths, while the user picks the other.
+  pathStart = null;
+  timers = [];
 
   constructor(model) {
     this.model = model;
+    this.kernel = new Kernel(model);
     const actions = {
-      select: (node) => this.select(node),
+      select: (node) => (this.pathStart && node ? this.showPathsTo(node) : this.select(node)),
       toggle: (key) => this.change(key, { type: "toggle", key }),
       reveal: (key, stub) => this.change(key.replace(/\/\w+$/, ""), { type: "reveal", ...stub }),
-      centre: ({ name, computation }) => this.change(null, { type: "centre", name, computation }),
+      centre: ({ name, computation }) =>
+        this.pathStart ? this.showPathsTo({ name, computation }) : this.change(null, { type: "centre", name, computation }),
+      startPaths: (node) => ((this.pathStart = node), this.showBanner()),
     };
     this.actions = actions;
     this.panes = [new Pane(this.camera, actions), new Pane(this.camera, actions)];
-    this.search = new Search({
-      ask: (query) => model.send({ type: "search", query }),
-      choose: actions.centre,
-      onQuery: () => this.markNodes(),
-    });
+    this.transport = new Transport(this);
+    this.search = new Search(this.kernel, { choose: actions.centre, onFound: () => this.markNodes() });
+    this.outline = new Outline(this.kernel, { follow: (request) => this.follow(request), onResize: () => this.camera.showFocus() });
     this.element = this.build();
   }
 
   build() {
     const part = (name, tag = "div") => (this[name] = h(tag, { class: `hx-${name}` }));
-    const tool = (label, title, onclick) => h("button", { class: "hx-tool", title, onclick }, label);
     const refocus = () => ((this.camera.isUsersZoom = false), this.camera.showFocus());
+    const setRadius = () => this.change(null, { type: "radius", radius: Math.max(0, Math.round(this.radius.value)) || null });
+    this.radius = h("input", { type: "number", min: 0, placeholder: "auto", oninput: setRadius });
+    const title = "Draw what is within this many edges of the selection, or of the match";
     const tools = [
-      tool("−", "Zoom out", () => this.camera.zoom(1 / ZOOM_STEP)),
-      tool("+", "Zoom in", () => this.camera.zoom(ZOOM_STEP)),
-      tool("Fit", "Show the whole graph", () => this.camera.fit()),
-      tool("Match", "Go back to the match, and zoom automatically", refocus),
+      h("label", { class: "hx-radius hx-live", title }, "Radius", this.radius),
+      toolButton("−", "Zoom out", () => this.camera.zoom(1 / ZOOM_STEP)),
+      toolButton("+", "Zoom in", () => this.camera.zoom(ZOOM_STEP)),
+      toolButton("Fit", "Show the whole graph", () => this.camera.fit()),
+      toolButton("Match", "Go back to the match, and zoom automatically", refocus),
+      new SaveMenu(this).element,
     ];
     this.rule = h("details", {}, h("summary", {}, "The rule's source"), part("source", "pre"));
     return h(
       "div",
       { class: "hx hx-stage", tabindex: "0" },
+      this.transport.element,
       part("passes"),
       part("card"),
-      h("div", { class: "hx-toolbar" }, this.search.element, part("legend"), tools),
-      part("graphs"),
+      h("div", { class: "hx-toolbar" }, this.outline.tabs, this.search.element, tools),
+      part("banner"),
+      (this.graphs = h("div", { class: "hx-graphs" }, this.outline.element, this.panes.map((pane) => pane.element))),
+      part("legend"),
       h("div", { class: "hx-below" }, part("diff"), part("inspector")),
       this.rule,
     );
+  }
+
+  // Where the user is heading, so that keys pressed while a frame is on its way add up.
+  get step() {
+    return this.kernel.pending("move")?.step ?? this.frame.step;
+  }
+
+  get range() {
+    return this.frame.range ?? [0, this.frame.total];
   }
 
   draw() {
@@ -54,9 +74,8 @@ class Stage {
     const offsets = this.panes.map((pane) => pane.offsetOf(this.anchor));
     const panes = (this.camera.panes = this.panes.slice(0, frame.panes.length));
     const hadFocus = this.element.matches(":focus-within");
-    if (this.graphs.children.length !== panes.length) fill(this.graphs, panes.map((pane) => pane.element));
-    panes.forEach((pane, index) => pane.show(frame.panes[index]));
-    fill(this.passes, passChips(frame, (step) => this.moveTo(step)));
+    this.panes.forEach((pane, index) => (index < panes.length ? pane.show(frame.panes[index]) : pane.hide()));
+    fill(this.passes, passChips(frame, this.range, (step) => this.moveTo(step)));
     fill(this.card, frame.card ? stepCard(frame) : introduction(frame));
     fill(this.legend, legend(frame));
     fill(this.diff, frame.card && diffLines(frame.card));
@@ -64,6 +83,9 @@ class Stage {
     this.diff.hidden = !frame.card;
     this.rule.hidden = !frame.card?.source;
     this.element.classList.toggle("hx-has-passes", frame.passes.length > 0);
+    if (!this.kernel.pending("radius")) this.radius.value = frame.radius ?? "";
+    this.transport.show();
+    this.showBanner();
     this.showSelection(frame.selected, this.drawnNode(frame.selected) ?? frame.selected_details);
     if (this.anchor) panes.forEach((pane, index) => pane.keepAt(this.anchor, offsets[index]));
     if (this.anchor) this.camera.apply();
@@ -72,6 +94,39 @@ class Stage {
     // What had the focus may just have been replaced, and the arrow keys must go on working.
     if (hadFocus && !this.element.matches(":focus-within")) this.element.focus({ preventScroll: true });
     this.element.dataset.step = frame.step;
+    this.putOffChores();
+  }
+
+  // What can wait is done only when the user does, so that it never stands in a move's way.
+  putOffChores() {
+    const later = (delay, chore) => setTimeout(() => this.kernel.pending("move") || chore(), delay);
+    this.timers.forEach(clearTimeout);
+    this.timers = [
+      later(AHEAD_DELAY_MS, () => this.kernel.askLatest({ type: "ahead" })),
+      later(REST_DELAY_MS / 3, () => this.outline.refresh()),
+      later(REST_DELAY_MS, () => this.kernel.askLatest({ type: "rest" })),
+    ];
+  }
+
+  showBanner(error) {
+    const link = (label, onclick, kind = "") => h("button", { class: `hx-link ${kind}`, onclick }, label);
+    const dismiss = () => this.actions.startPaths(null);
+    const { spotlight } = this.frame;
+    if (error) fill(this.banner, error, link("Close", dismiss));
+    else if (this.pathStart) fill(this.banner, `Paths from or to ${this.pathStart.name}: click or find the other end.`, link("Cancel", dismiss));
+    else fill(this.banner, spotlight, spotlight && link("Close", () => this.change(null, { type: "back" }), "hx-live"));
+  }
+
+  showPathsTo(other) {
+    const ends = [this.pathStart, other].map(({ name, computation }) => ({ name, computation }));
+    this.actions.startPaths(null);
+    this.change(null, { type: "paths", ends });
+  }
+
+  follow(request) {
+    if (request.type === "move") this.moveTo(request.step);
+    else if (request.type === "centre") this.actions.centre(request);
+    else this.change(null, request);
   }
 
   drawnNode(name) {
@@ -82,12 +137,13 @@ class Stage {
 
   select(node) {
     this.showSelection(node?.name ?? "", node);
-    this.model.send({ type: "select", name: this.selected });
+    this.kernel.askLatest({ type: "select", name: this.selected });
   }
 
   showSelection(name, node) {
     this.selected = name;
-    fill(this.inspector, inspection(name, node, this.actions.toggle));
+    fill(this.inspector, inspection(name, node, this.actions));
+    this.outline.mark(this.frame.step, name);
     this.markNodes();
   }
 
@@ -98,40 +154,33 @@ class Stage {
     }
   }
 
-  change(anchor, message) {
+  // Each toggle and reveal counts. Of any other kind of request, only the last does.
+  change(anchor, request) {
+    const onAnswer = ({ error }) => {
+      this.anchor = null;
+      this.transport.show();
+      if (error) this.showBanner(error);
+    };
     this.anchor = anchor;
-    this.model.send(message);
+    if (anchor) this.kernel.ask(request).then(onAnswer);
+    else this.kernel.askLatest(request, onAnswer);
   }
 
-  // One move is under way at a time. Keys pressed meanwhile add up, and only their sum is drawn.
   moveTo(step) {
-    this.wantedStep = Math.max(0, Math.min(this.frame.total, step));
-    if (this.isMoving) return;
-    this.isMoving = true;
-    this.sentStep = this.wantedStep;
-    this.change(null, { type: "move", step: this.wantedStep });
-  }
-
-  onMessage(message) {
-    if (message.type === "found") this.search.show(message);
-    if (message.type !== "done") return;
-    this.anchor = message.request === "select" ? this.anchor : null;
-    if (message.request !== "move" || !this.isMoving) return;
-    this.isMoving = false;
-    if (this.wantedStep !== this.sentStep) this.moveTo(this.wantedStep);
-    else this.wantedStep = null;
+    const [first, last] = this.range;
+    this.change(null, { type: "move", step: Math.max(first, Math.min(last, step)) });
+    this.transport.show();
   }
 
   onKey(event) {
     const hasOwnKeys = event.target.closest("input:not([type=checkbox]), select, textarea, [role=slider]");
     if (hasOwnKeys || event.ctrlKey || event.metaKey || event.altKey) return;
-    const step = this.wantedStep ?? this.frame.step;
-    const target = { ArrowLeft: step - 1, ArrowRight: step + 1, Home: 0, End: Infinity }[event.key];
+    const next = event.shiftKey ? this.frame.next_pass : this.step + 1;
+    const target = { ArrowLeft: this.step - 1, ArrowRight: next, Home: 0, End: Infinity }[event.key];
     if (target === undefined) return;
     event.preventDefault();
     event.stopPropagation();
-    if (event.shiftKey && event.key === "ArrowRight") this.change(null, { type: "next-pass" });
-    else this.moveTo(target);
+    this.moveTo(target);
   }
 }
 
@@ -139,7 +188,7 @@ function render({ model, el }) {
   const stage = new Stage(model);
   const listening = new AbortController();
   const draw = () => stage.draw();
-  const onMessage = (message) => stage.onMessage(message);
+  const onMessage = (message, buffers) => stage.kernel.onMessage(message, buffers);
   el.append(stage.element);
   draw();
   model.on("change:frame", draw);
@@ -161,9 +210,12 @@ function render({ model, el }) {
     stage.element.dataset.ready = "true";
   });
   sizes.observe(stage.graphs);
+  sizes.observe(stage.outline.element);
   return () => {
     sizes.disconnect();
     listening.abort();
+    stage.transport.setPlaying(false);
+    stage.timers.forEach(clearTimeout);
     model.off("change:frame", draw);
     model.off("msg:custom", onMessage);
   };

@@ -1,10 +1,12 @@
-"""`hloexplorer render`: a picture of a module, or a page of its trace."""
+"""`hloexplorer render`: a picture of a module or of a step, or a page of a trace."""
 
 import argparse
+import re
 import sys
 from pathlib import Path
 
 from hloexplorer.cli.arguments import NewParser, asks_for_passes, file_and_passes, trace_of
+from hloexplorer.errors import HloError
 from hloexplorer.loading.files import load
 from hloexplorer.passes.registry import run_passes
 
@@ -17,19 +19,38 @@ def add_parser(new_parser: NewParser) -> argparse.ArgumentParser:
         "-o", "--output", type=Path, required=True, help=".svg, .png, .dot or .html"
     )
     parser.add_argument("--around", metavar="NAME", help="the instruction at the centre")
+    parser.add_argument(
+        "--steps", metavar="A:B", help="a page's first and last step, or the one step to draw"
+    )
     return parser
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from hloexplorer.render.export import export
+    from hloexplorer.render.export import range_note, save, step_range
     from hloexplorer.render.view import View
 
+    steps = None if arguments.steps is None else _steps(arguments.steps)
     is_page = arguments.output.suffix.lower() == ".html"
-    runs_passes = is_page or asks_for_passes(arguments)
-    view = View(trace_of(arguments) if runs_passes else run_passes(load(arguments.file), []))
-    view.go_to(0 if is_page else len(view.trace.steps))
+    if is_page or steps:
+        view = View(trace_of(arguments))
+        view.go_to(step_range(view, steps)[0])
+    else:
+        module = trace_of(arguments).after if asks_for_passes(arguments) else load(arguments.file)
+        view = View(run_passes(module, []))
     if arguments.around:
         view.centre_on(arguments.around.lstrip("%"))
-    if left_out := export(view, arguments.output):
-        print(f"hloexplorer: {left_out}", file=sys.stderr)
+    save(view, arguments.output, steps)
+    if steps:
+        return 0
+    if is_page and (note := range_note(view, step_range(view, None))):
+        print(f"hloexplorer: {note} --steps picks which.", file=sys.stderr)
+    elif not is_page and len((scene := view.scene()).shown) < len(scene.computation.nodes):
+        drew = f"Drew {len(scene.shown)} of {len(scene.computation.nodes):,} instructions."
+        print(f"hloexplorer: {drew} --around picks which.", file=sys.stderr)
     return 0
+
+
+def _steps(text: str) -> tuple[int, int]:
+    if not (ends := re.fullmatch(r"(\d{1,9})(?::(\d{1,9}))?", text.replace(",", ""))):
+        raise HloError(f"--steps takes a step, or the first and last as 10:40, not {text!r}.")
+    return int(ends[1]), int(ends[2] or ends[1])

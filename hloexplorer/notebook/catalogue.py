@@ -5,10 +5,11 @@ from html import escape
 import ipywidgets as widgets
 
 from hloexplorer.notebook.explorer import Explorer
+from hloexplorer.notebook.still import WithStill
 from hloexplorer.passes.catalogue import LEFT_OUT, Entry, entries
 
 
-class Catalogue(widgets.VBox):  # type: ignore[misc]
+class Catalogue(WithStill, widgets.VBox):  # type: ignore[misc]
     def __init__(self, search: str) -> None:
         self._entries = entries()
         wide = {"width": "auto"}
@@ -36,6 +37,9 @@ class Catalogue(widgets.VBox):  # type: ignore[misc]
         )
         self._filter()
 
+    def picture(self) -> str:
+        return self._explorer.picture()
+
     def _filter(self) -> None:
         words = self._search.value.lower().split()
         found = [each for each in self._entries if all(word in _searchable(each) for word in words)]
@@ -57,6 +61,7 @@ class Catalogue(widgets.VBox):  # type: ignore[misc]
         trace = entry.example_trace()
         self._explorer.show(trace)
         self._explorer.step = 1 + [step.rule for step in trace.steps].index(entry.rule)
+        self.update_picture()
 
     def __repr__(self) -> str:
         return f"<Catalogue of {len(self._entries)} rules>"

@@ -2,6 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
 from typing import NamedTuple
 
 import ipywidgets as widgets
@@ -14,10 +16,11 @@ from hloexplorer.notebook.pipeline_editor import PipelineEditor
 from hloexplorer.notebook.progress_bars import HtmlProgress
 from hloexplorer.notebook.run_panel import RunPanel, error_html
 from hloexplorer.notebook.stage import Stage
+from hloexplorer.notebook.still import WithStill
 from hloexplorer.notebook.tool import ToolBox, button
-from hloexplorer.notebook.transport import Transport
 from hloexplorer.passes.custom import on_definition, with_latest
 from hloexplorer.progress import Progress
+from hloexplorer.render import export
 from hloexplorer.render.view import View
 from hloexplorer.rewrite.driver import run_pipeline
 from hloexplorer.rewrite.pipeline import Pipeline
@@ -34,25 +37,28 @@ class _State(NamedTuple):
     """Why the trace ends early, if it does."""
 
 
-class Explorer(widgets.VBox):  # type: ignore[misc]
+class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
     step = traitlets.Int(0, help="How many of the trace's steps have been applied.")
 
     def __init__(self, trace: Trace, stop: str = "") -> None:
         self._earlier: deque[_State] = deque(maxlen=_UNDO_DEPTH)
         self._survey: Survey | None = None
-        self._stage = Stage(View(trace), self._move_to, lambda: self._tools.refresh(step=False))
-        self._transport = Transport(self._move_to, lambda: self.view.next_pass_step())
+        self._stage = Stage(
+            View(trace),
+            self._move_to,
+            on_select=lambda: self._tools.refresh(step=False),
+            on_rest=self.update_picture,
+            results=lambda: self._run_panel.report_html,
+        )
         self._run_panel = RunPanel(lambda: self.trace)
         self._notice = widgets.HTML()
         self._editor = PipelineEditor(trace.pipeline, self._on_editor_change)
         self._undo = button("Undo", self._undo_change, "Take back the last pick, switch or edit")
         self._undo.icon, self._undo.disabled = "undo", True
         self._tools = ToolBox(self, TOOLS, self._undo)
-        above, below = [self._editor, self._notice, self._transport], [self._tools, self._run_panel]
-        super().__init__([*above, self._stage, *below])
+        super().__init__([self._editor, self._notice, self._stage, self._tools, self._run_panel])
         self.add_class("hx-explorer")
         self._show_stop(stop)
-        self._transport.show(0, len(trace.steps))
         on_definition(self._on_definition)
 
     @property
@@ -73,6 +79,16 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         self._survey = self._survey or Survey(self.module, self.trace.pipeline)
         return self._survey
 
+    def save(self, path: str | PathLike[str], steps: export.Steps = None) -> None:
+        """Writes what is shown as `.svg`, `.png` or `.dot`, or the trace as one `.html` page.
+
+        `steps` is one step, or a page's first and last, as `(10, 40)`.
+        """
+        export.save(self.view, Path(path).expanduser(), steps, self._run_panel.report_html)
+
+    def picture(self) -> str:
+        return self._stage.picture()
+
     def _move_to(self, step: int) -> None:
         self.step = max(0, min(step, len(self.trace.steps)))
 
@@ -86,7 +102,6 @@ class Explorer(widgets.VBox):  # type: ignore[misc]
         self.view.go_to(self.step)
         self._survey = None
         self.refresh()
-        self._transport.show(self.step, len(self.trace.steps))
 
     def refresh(self) -> None:
         self.view.overlay = {}

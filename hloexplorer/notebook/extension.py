@@ -3,6 +3,7 @@
 from typing import Any
 
 from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, no_var_expand
+from IPython.display import display
 
 from hloexplorer import progress
 from hloexplorer.errors import HloError
@@ -56,25 +57,21 @@ class HloMagics(Magics):
         return compare(first if isinstance(first, Trace) else run_passes(first))
 
 
-def _module_bundle(value: object) -> dict[str, Any]:
-    stage = Stage(View(run_passes(as_module(value), [])))
-    return {**_widget_bundle(stage), "image/svg+xml": stage.frame["panes"][0]["svg"]}
-
-
-def _widget_bundle(widget: Any) -> dict[str, Any]:
-    view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
-    return {"application/vnd.jupyter.widget-view+json": view}
+def _display_module(value: object) -> None:
+    display(Stage(View(run_passes(as_module(value), []))))
 
 
 def load_ipython_extension(shell: Any) -> None:
     shell.register_magics(HloMagics)
     progress.default_progress = CellProgress
     bundles = shell.display_formatter.mimebundle_formatter
-    bundles.for_type(Module, _module_bundle)
-    bundles.for_type(Trace, lambda trace: _widget_bundle(Explorer(trace)))
     bundles.for_type(Comparison, lambda result: {"text/html": comparison_html(result)})
     bundles.for_type(Explanation, lambda answer: {"text/html": explanation_html(answer)})
     bundles.for_type(NearMisses, lambda misses: {"text/html": near_misses_html(misses)})
+    # A widget comes with its saved picture, which is two outputs and so no bundle.
+    displays = shell.display_formatter.ipython_display_formatter
+    displays.for_type(Module, _display_module)
+    displays.for_type(Trace, lambda trace: display(Explorer(trace)))
     for stage in ("Lowered", "Compiled"):  # By name, so that loading us does not import JAX.
         for module in ("jax._src.stages", "jax.stages"):
-            bundles.for_type_by_name(module, stage, _module_bundle)
+            displays.for_type_by_name(module, stage, _display_module)

@@ -4,10 +4,16 @@ from typing import Any
 
 from hloexplorer.ir import attributes
 from hloexplorer.ir.printer import instruction_text
+from hloexplorer.ir.shape import Shape
 from hloexplorer.ir.source import source_location
 from hloexplorer.rewrite.graph import Node
 
 _LONGEST_TEXT = 4000
+
+
+def shape_text(shape: Shape) -> str:
+    """Short enough for a list."""
+    return shape.text(layout=False) if shape.is_array else f"tuple of {len(shape.elements)}"
 
 
 def node_details(node: Node) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import html
 import os
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
@@ -22,8 +23,27 @@ _DETAIL_ATTRIBUTES = ("custom_call_target", "direction", "index", "source_target
 
 
 def scene_dot(scene: Scene) -> str:
+    graph = _new_graph()
+    _add_scene(graph, graph, scene, "")
+    return str(graph.source)
+
+
+def figure_dot(heading: str, scenes: Iterable[tuple[str, Scene]]) -> str:
+    """Scenes side by side, each in a frame with its title."""
+    graph = _new_graph()
+    label = _span(_shortened(heading, 200), 15, palette.TEXT, bold=True)
+    graph.attr(label=f"<{label}>", labelloc="t", labeljust="l")
+    for title, scene in scenes:
+        with graph.subgraph(name=f"cluster_{title}") as frame:
+            label = _span(f"{title} · {scene.computation.name}", 13, palette.MUTED_TEXT, bold=True)
+            frame.attr(label=f"<{label}>", style="rounded", color=palette.LINE.light)
+            _add_scene(graph, frame, scene, f"{title}/")
+    return str(graph.source)
+
+
+def _new_graph() -> graphviz.Digraph:
     line = palette.LINE.light
-    graph = graphviz.Digraph(
+    return graphviz.Digraph(
         graph_attr={
             "bgcolor": "transparent",
             "fontname": _FONT,
@@ -46,12 +66,14 @@ def scene_dot(scene: Scene) -> str:
             "fontcolor": palette.MUTED_TEXT.light,
         },
     )
+
+
+def _add_scene(graph: graphviz.Digraph, frame: graphviz.Digraph, scene: Scene, prefix: str) -> None:
     if len(scene.edges) >= _QUICK_LAYOUT_FROM_EDGES:
         graph.attr(**_QUICK_LAYOUT)
-    _add_members(graph, scene.top, "cluster")
+    _add_members(frame, scene.top, f"cluster{prefix}", prefix)
     for edge in scene.edges:
-        _add_edge(graph, edge)
-    return str(graph.source)
+        _add_edge(frame, edge._replace(source=prefix + edge.source, target=prefix + edge.target))
 
 
 def draw(dot: str, file_format: str, *settings: str) -> bytes:
@@ -86,14 +108,14 @@ def scene_svg(scene: Scene) -> str:
     return document[document.index("<svg") :]
 
 
-def _add_members(graph: graphviz.Digraph, group: Group, name: str) -> None:
+def _add_members(graph: graphviz.Digraph, group: Group, name: str, prefix: str = "") -> None:
     for number, member in enumerate(group.members):
         if isinstance(member, Box):
-            _add_box(graph, member)
+            _add_box(graph, member._replace(key=prefix + member.key))
         elif isinstance(member, Stub):
             label = f"<{_span(member.label, 10, palette.MUTED_TEXT)}>"
             graph.node(
-                member.key,
+                prefix + member.key,
                 label,
                 style="rounded,dashed,filled",
                 fillcolor=palette.STUB.light,
@@ -112,7 +134,7 @@ def _add_members(graph: graphviz.Digraph, group: Group, name: str) -> None:
                     penwidth="2" if member.is_region else "1",
                     **{"class": "region" if member.is_region else "callee"},
                 )
-                _add_members(cluster, member, f"{name}_{number}")
+                _add_members(cluster, member, f"{name}_{number}", prefix)
 
 
 def _add_box(graph: graphviz.Digraph, box: Box) -> None:
@@ -145,7 +167,7 @@ def _row(text: str, size: float, colour: palette.Colour, *, bold: bool = False) 
 def _add_edge(graph: graphviz.Digraph, edge: Edge) -> None:
     settings = {"style": _EDGE_STYLES.get(edge.kind, "solid")}
     if edge.label:
-        settings["label"] = f" {edge.label} "
+        settings["label"] = graphviz.escape(f" {html.escape(edge.label, quote=False)} ")
     if ink := palette.STATES.get(edge.kind):
         settings |= {
             "color": ink.light,

@@ -6,7 +6,18 @@ from hloexplorer.bundled import bundled_folder
 from hloexplorer.render import palette
 
 # anywidget takes one module and users have no bundler, so the files are joined in this order.
-_SCRIPTS = ("dom.js", "camera.js", "pane.js", "panels.js", "search.js", "stage.js")
+_SCRIPTS = (
+    "dom.js",
+    "camera.js",
+    "pane.js",
+    "panels.js",
+    "kernel.js",
+    "transport.js",
+    "search.js",
+    "outline.js",
+    "saving.js",
+    "stage.js",
+)
 _DARK = ':is([data-jp-theme-light="false"], .vscode-dark, html[theme="dark"])'
 
 

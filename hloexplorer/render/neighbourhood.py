@@ -8,7 +8,9 @@ from hloexplorer.rewrite.graph import LiveComputation, Node
 
 WHOLE_UP_TO = 70
 NEIGHBOURHOOD_SIZE = 32
+MOST_WITHIN_RADIUS = 120
 _MOST_OPERANDS, _MOST_USERS = 6, 4
+_HUB_ABOVE = 12
 
 
 def neighbourhood(computation: LiveComputation, centres: Iterable[str]) -> list[Node]:
@@ -29,6 +31,26 @@ def neighbourhood(computation: LiveComputation, centres: Iterable[str]) -> list[
                 chosen[neighbour] = None
                 frontier.append(neighbour)
     return list(chosen)
+
+
+def within_radius(computation: LiveComputation, centres: Iterable[str], radius: int) -> list[Node]:
+    """What is at most so many edges from a centre, nearest first, while there is room."""
+    nodes = computation.nodes
+    chosen = dict.fromkeys(nodes[name] for name in centres if name in nodes)
+    ring = list(chosen := chosen or {computation.root: None})
+    for distance in range(radius):
+        if not ring or len(chosen) >= MOST_WITHIN_RADIUS:
+            break
+        # As above, a hub leads nowhere in particular, unless it is what the user asked about.
+        sides = (side for node in ring for side in _sides(node))
+        passable = (side for side in sides if not distance or len(side) <= _HUB_ABOVE)
+        ring = list({node: None for side in passable for node in side if node not in chosen})
+        chosen |= dict.fromkeys(ring)
+    return list(chosen)[:MOST_WITHIN_RADIUS]
+
+
+def _sides(node: Node) -> tuple[list[Node], list[Node]]:
+    return node.dependencies(), sorted([*node.users, *node.control_successors], key=_name)
 
 
 def _name(node: Node) -> str:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from hloexplorer.ir.opcodes import COMMUTATIVE
 from hloexplorer.render.highlights import Highlights, Mark
-from hloexplorer.render.neighbourhood import neighbourhood
+from hloexplorer.render.neighbourhood import neighbourhood, within_radius
 from hloexplorer.rewrite.graph import LiveComputation, Node, by_position
 from hloexplorer.units import counted
 
@@ -60,13 +60,15 @@ class Scene:
         highlights: Highlights,
         toggled: Collection[str],
         revealed: Mapping[str, Sequence[str]],
+        radius: int | None = None,
     ) -> None:
         """`toggled` holds the boxes that the user opened or closed; `revealed`, for each scope,
-        the names that they asked to see."""
+        the names that they asked to see. With no `radius`, the size of the picture decides."""
         self.computation = computation
         self._highlights = highlights
         self._toggled = toggled
         self._revealed = revealed
+        self._radius = radius
         self.boxes: list[Box] = []
         self.stubs: list[Stub] = []
         self.edges: list[Edge] = []
@@ -79,7 +81,11 @@ class Scene:
     ) -> dict[Node, str]:
         nodes = computation.nodes
         asked_for = (nodes[name] for name in self._revealed.get(scope, ()) if name in nodes)
-        chosen = list(dict.fromkeys([*neighbourhood(computation, centres), *asked_for]))
+        if self._radius is None or group is not self.top:
+            near = neighbourhood(computation, centres)
+        else:
+            near = within_radius(computation, centres, self._radius)
+        chosen = list(dict.fromkeys([*near, *asked_for]))
         chosen = sorted(chosen[: max(1, self._room)], key=by_position)
         self._room -= len(chosen)
         keys = {node: f"{scope}/{node.name}" for node in chosen}

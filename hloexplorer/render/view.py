@@ -1,22 +1,27 @@
 """Where a user is in a trace, and the frame that the front end draws of it."""
 
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
 from typing import Any
 
+from hloexplorer.errors import HloError
 from hloexplorer.render.details import node_details
 from hloexplorer.render.dot import scene_svg
 from hloexplorer.render.highlights import Highlights, Mark, step_highlights
 from hloexplorer.render.neighbourhood import WHOLE_UP_TO
 from hloexplorer.render.palette import FAMILIES, family
 from hloexplorer.render.scene import MAX_BOXES, Scene
+from hloexplorer.render.search import search, searchable_text
+from hloexplorer.render.spotlight import Spotlight
 from hloexplorer.render.text_diff import diff_lines, touched_lines
-from hloexplorer.rewrite.graph import by_position
+from hloexplorer.rewrite.graph import Graph, Node
 from hloexplorer.rewrite.trace import Replay, Step, Trace
 
-_MOST_RESULTS = 40
 _MOST_CENTRES = 12
 _MOST_REVEALED = MAX_BOXES - 2 * WHOLE_UP_TO
+_MOST_KEPT = 16
 
 
 class View:
@@ -28,12 +33,27 @@ class View:
         self.selected = ""
         self.overlay: dict[tuple[str, str], Mark] = {}
         """More marks for the module as it is now, until the next move."""
+        self.radius: int | None = None
+        self.spotlight: Spotlight | None = None
+        """Drawn in place of the step, until the next move."""
         self._replay = Replay(trace.before, trace.steps)
         self._centre: tuple[str, str] | None = None
-        self._toggled: set[str] = set()
+        self._toggled: frozenset[str] = frozenset()
         self._revealed: dict[str, list[str]] = {}
-        self._step_counts = Counter(step.pass_index for step in trace.steps)
-        self._first_steps = {s.pass_index: n + 1 for n, s in reversed(list(enumerate(trace.steps)))}
+        self._kept: dict[object, dict[str, Any]] = {}
+        passes = [step.pass_index for step in trace.steps]
+        self._step_counts = Counter(passes)
+        self._pass_starts = [n + 1 for n, p in enumerate(passes) if not n or p != passes[n - 1]]
+        self._first_steps = {passes[n - 1]: n for n in reversed(self._pass_starts)}
+
+    @property
+    def graph(self) -> Graph:
+        """The module as it is now. It changes under the caller when the view draws or moves."""
+        return self._replay.seek(self.step)
+
+    @property
+    def shown_step(self) -> Step | None:
+        return self.trace.steps[self.step - 1] if self.step else None
 
     def go_to(self, step: int) -> None:
         """Moves there. If the selected instruction is replaced on the way, so is the selection."""
@@ -47,16 +67,34 @@ class View:
             if undone.replacement and was_made and not graph.find(self.selected):
                 self.selected = undone.replacement[0]
         self.step, self._centre, self._revealed, self.overlay = step, None, {}, {}
+        self.spotlight = None
+
+    def at(self, step: int) -> "View":
+        """What a move there would show. This view stays where it is."""
+        other = copy(self)
+        other.go_to(step)
+        return other
+
+    def draw_ahead(self) -> None:
+        """Draws the steps on either side, so that a move to one has only to send it."""
+        for number in (self.step + 1, self.step - 1):
+            # A whole-module step is too slow to draw on a guess.
+            if 0 < number <= len(self.trace.steps) and not self._is_opaque(number):
+                self.at(number).frame()
 
     def next_pass_step(self) -> int:
         """The first later step that belongs to another pass, or else the last step."""
-        steps = self.trace.steps
-        current = steps[self.step - 1].pass_index if self.step else None
-        later = (n + 1 for n in range(self.step, len(steps)) if steps[n].pass_index != current)
-        return next(later, len(steps))
+        later = self._pass_starts[bisect_right(self._pass_starts, self.step) :]
+        return later[0] if later else len(self.trace.steps)
 
     def has(self, name: str) -> bool:
-        return self._replay.seek(self.step).find(name) is not None
+        return self.graph.find(name) is not None
+
+    def node(self, name: str, computation: str) -> Node:
+        home = self.graph.computations.get(computation)
+        if not home or name not in home.nodes:
+            raise HloError(f"{name} is not in the module after step {self.step:,}.")
+        return home.nodes[name]
 
     def toggle(self, key: str) -> None:
         self._toggled ^= {key}
@@ -65,50 +103,50 @@ class View:
         self._revealed[scope] = [*self._revealed.get(scope, ()), *names][-_MOST_REVEALED:]
 
     def centre_on(self, name: str, computation: str = "") -> None:
-        graph = self._replay.seek(self.step)
         if not computation:
-            computation = graph.node_named(name).computation.name
+            computation = self.graph.node_named(name).computation.name
         self._centre, self.selected, self._revealed = (computation, name), name, {}
+        self.spotlight = None
+
+    def set_radius(self, radius: int | None) -> None:
+        """Counted from the selected instruction, if there is one, and otherwise from the match."""
+        self.radius, self.spotlight, self._revealed = radius, None, {}
+        if self.has(self.selected):
+            self.centre_on(self.selected)
+
+    def show_only(self, spotlight: Spotlight | None) -> None:
+        self.spotlight, self._revealed = spotlight, {}
 
     def search(self, query: str) -> dict[str, Any]:
-        """The instructions whose name or opcode holds the query, exact matches first."""
-        wanted = query.strip().lstrip("%").lower()
-        graph = self._replay.seek(self.step)
-        nodes = (node for each in graph.computations.values() for node in each.nodes.values())
-        found = [node for node in nodes if wanted in node.name.lower() or wanted in node.opcode]
-        found.sort(
-            key=lambda n: (
-                n.name.lower() != wanted,
-                n.opcode != wanted,
-                n.computation is not graph.entry,
-                *by_position(n),
-            )
-        )
-        results = [
-            {"name": n.name, "opcode": n.opcode, "computation": n.computation.name}
-            for n in found[:_MOST_RESULTS]
-        ]
-        return {"query": query, "total": len(found), "results": results}
+        return search(self.graph, query)
 
     def scene(self) -> Scene:
         """The module as it is now, without a step's highlights."""
-        graph = self._replay.seek(self.step)
-        computation = graph.computations[self._centre[0]] if self._centre else graph.entry
-        centres = self._centre[1:] if self._centre else ()
-        return Scene(computation, centres, Highlights(self.overlay), self._toggled, self._revealed)
+        graph = self.graph
+        name, *centres = self._centre or ("",)
+        computation = graph.computations.get(name, graph.entry)
+        highlights = Highlights(self.overlay)
+        return Scene(computation, centres, highlights, self._toggled, self._revealed, self.radius)
+
+    def scenes(self) -> Iterator[tuple[str, Scene | str]]:
+        """Each pane's title, and its scene or why it has none. A scene lasts until the next."""
+        if light := self.spotlight:
+            computation = self.graph.computations[light.computation]
+            choices = (self._toggled, self._revealed)
+            yield light.title, Scene(computation, light.names, light.highlights, *choices, radius=0)
+        elif step := self.shown_step:
+            yield from self._step_scenes(step)
+        else:
+            yield "Module", self.scene()
 
     def frame(self) -> dict[str, Any]:
-        step = self.trace.steps[self.step - 1] if self.step else None
-        if step:
-            panes, card = self._step_panes(step)
-        else:
-            panes, card = [self._pane("Module", self.scene())], None
-        selected = self._replay.seek(self.step).find(self.selected)
-        drawn = (node for pane in panes for node in pane.get("nodes", {}).values())
-        drawn_families = {family(node["opcode"]) for node in drawn}
+        step, drawing = self.shown_step, self._drawing()
+        selected = self.graph.find(self.selected)
         return {
+            **drawing,
             "step": self.step,
             "total": len(self.trace.steps),
+            "next_pass": self.next_pass_step(),
             "module": self.trace.before.name,
             "instructions": self.trace.before.instruction_count,
             "passes": [
@@ -121,59 +159,91 @@ class View:
                 }
                 for index, each in enumerate(self.trace.pipeline.passes)
             ],
-            "card": card,
-            "families": [name for name in FAMILIES if name in drawn_families],
-            "panes": panes,
+            "radius": self.radius,
+            "spotlight": self.spotlight and self.spotlight.summary,
             "selected": self.selected,
             "selected_details": selected and node_details(selected),
         }
 
-    def _step_panes(self, step: Step) -> tuple[list[dict[str, Any]], dict[str, Any]]:
-        panes, lines = [], []
+    def _drawing(self) -> dict[str, Any]:
+        """The slow part of a frame. The latest few are kept, as they first appear."""
+        if self._centre or self._revealed or self.overlay or self.spotlight:
+            return self._draw()
+        key = (self.step, self._toggled, self.radius)
+        self._kept[key] = drawing = self._kept.pop(key, None) or self._draw()
+        if len(self._kept) > _MOST_KEPT:
+            del self._kept[next(iter(self._kept))]
+        return drawing
+
+    def _draw(self) -> dict[str, Any]:
+        step, panes, lines = self.shown_step, [], []
+        if step and self.spotlight:
+            lines.append(touched_lines(self._replay.seek(self.step - 1), step))
+        for title, scene in self.scenes():
+            panes.append(self._pane(title, scene))
+            if step:  # While the graph is on this side of the step, since seeking can be slow.
+                lines.append(touched_lines(self._replay.seek(self.step - 1 + len(lines)), step))
+        drawn = (node for pane in panes for node in pane.get("nodes", {}).values())
+        drawn_families = {family(node["opcode"]) for node in drawn}
+        return {
+            "panes": panes,
+            "card": step and self._card(step, *lines),
+            "families": [name for name in FAMILIES if name in drawn_families],
+        }
+
+    def _is_opaque(self, number: int) -> bool:
+        return self.trace.pipeline.passes[self.trace.steps[number - 1].pass_index].is_opaque
+
+    def _step_scenes(self, step: Step) -> Iterator[tuple[str, Scene | str]]:
+        is_opaque = self._is_opaque(self.step)
         shown_before: list[str] = []
         sides = zip(("Before", "After"), step_highlights(step), strict=True)
         for applied, (title, highlights) in enumerate(sides, self.step - 1):
             graph = self._replay.seek(applied)
-            lines.append(touched_lines(graph, step))
-            is_opaque = self.trace.pipeline.passes[step.pass_index].is_opaque
             home = graph.entry.name if is_opaque else step.computation
             marked = [name for where, name in highlights.marks if where == home]
             marked = marked[:_MOST_CENTRES] if is_opaque else marked
             name, *centres = self._centre or (home, *marked, step.root)
             if name not in graph.computations:
-                panes.append({"title": title, "message": f"There is no computation {name} here."})
+                yield title, f"There is no computation {name} here."
                 continue
             if name != home and not is_opaque:
                 highlights = Highlights()
             if applied == self.step:
                 highlights.marks = self.overlay | highlights.marks
             # Starting from what the other side shows keeps the two pictures alike.
-            centres += shown_before
-            scene = Scene(
-                graph.computations[name], centres, highlights, self._toggled, self._revealed
-            )
+            centres += shown_before if self.radius is None else []
+            choices = (self._toggled, self._revealed, self.radius)
+            scene = Scene(graph.computations[name], centres, highlights, *choices)
             shown_before = [node.name for node in scene.shown]
-            panes.append(self._pane(title, scene))
-        card = {
+            yield title, scene
+
+    def _card(self, step: Step, before: list[str], after: list[str]) -> dict[str, Any]:
+        return {
             "pass": step.pass_name,
             "rule": step.rule_name,
+            "root": step.root,
             "formula": step.rule.formula,
             "explanation": step.rule.explanation,
             "exact": step.rule.exact,
-            "source": "" if is_opaque else step.rule.source,
+            "source": "" if self._is_opaque(self.step) else step.rule.source,
             "facts": [*step.facts.items(), *[("Order", "picked by you")] * step.is_picked],
-            "diff": diff_lines(*lines),
+            "diff": diff_lines(before, after),
         }
-        return panes, card
 
-    def _pane(self, title: str, scene: Scene) -> dict[str, Any]:
+    def _pane(self, title: str, scene: Scene | str) -> dict[str, Any]:
+        if isinstance(scene, str):
+            return {"title": title, "message": scene}
         computation = scene.computation
-        if self._centre:
+        if self.spotlight:
+            focus = [f"{computation.name}/{self.spotlight.names[0]}"]
+        elif self._centre:
             focus = ["/".join(self._centre)]
         else:
             focus = [box.key for box in scene.boxes if box.mark and box.mark.state != "near"]
         is_partial = len(scene.shown) < len(computation.nodes)
         caller = next(iter(computation.callers), None)
+        text_of = searchable_text(computation.graph.origin)
         return {
             "title": title,
             "computation": computation.name,
@@ -182,6 +252,9 @@ class View:
             "size": len(computation.nodes),
             "svg": scene_svg(scene),
             "focus": focus or [f"{computation.name}/{computation.root_name}"] * is_partial,
-            "nodes": {b.key: {**node_details(b.node), "open": b.is_open} for b in scene.boxes},
+            "nodes": {
+                b.key: {**node_details(b.node), "open": b.is_open, "text": text_of(b.node)}
+                for b in scene.boxes
+            },
             "stubs": {s.key: {"scope": s.scope, "names": s.next_names} for s in scene.stubs},
         }

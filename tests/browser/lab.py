@@ -39,6 +39,7 @@ class Lab:
         )
         self.open(name)
         self.command("notebook:run-all-cells")
+        return name
 
     def command(self, name, **arguments):
         self.page.evaluate(

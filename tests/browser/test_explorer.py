@@ -1,12 +1,10 @@
 import re
 
 import pytest
-from support import DUMPS, GALLERY, SHARED, needs_shared
+from support import DUMPS, SHARED, needs_shared
 
 expect = pytest.importorskip("playwright.sync_api").expect
-from lab import Explorer, is_in_view  # noqa: E402
-
-from hloexplorer.cli import main  # noqa: E402
+from lab import is_in_view  # noqa: E402
 
 pytestmark = pytest.mark.browser
 
@@ -132,9 +130,9 @@ def test_controls_keys_and_what_carries_between_steps(lab):
     for label, step in [("Next pass", 2), ("Last", 4), ("Back", 3), ("First", 0)]:
         explorer.press(label)
         explorer.expect_step(step)
-    explorer.root.locator(".noUi-handle").press("ArrowRight")
+    explorer.root.get_by_role("slider").press("ArrowRight")
     explorer.expect_step(1)
-    explorer.root.locator(".widget-play button").first.click()
+    explorer.press("Play")
     explorer.expect_step(4)
 
 
@@ -198,23 +196,6 @@ def test_a_real_dump(lab, name):
     root = explorer.before.locator(".node.matched", has_text=re.compile(r"^\s*root"))
     assert is_in_view(root, explorer.before)
     expect(explorer.run()).to_contain_text("would need about")
-
-
-def test_an_exported_page_steps_without_a_kernel(page, tmp_path):
-    source = tmp_path / "softmax.hlo"
-    hostile = 'exponential(shifted), metadata={op_name="</script><img src=x>"}'
-    source.write_text(
-        (GALLERY / "softmax.hlo").read_text().replace("exponential(shifted)", hostile)
-    )
-    main(["render", str(source), "-o", str(tmp_path / "trace.html")])
-    page.goto((tmp_path / "trace.html").as_uri())
-    explorer = Explorer(page.locator(".hx-explorer"))
-    explorer.next()
-    explorer.node("weights").click()
-    page.keyboard.press("ArrowRight")
-    explorer.expect_step(2)
-    expect(explorer.before.locator(".region")).to_contain_text("diamond")
-    expect(explorer.inspector).to_contain_text("</script><img src=x>")
 
 
 def test_the_catalogue_opens_a_rules_example(lab):

@@ -2,6 +2,8 @@ import jax
 import numpy as np
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
+from IPython.display import display
+from IPython.utils.capture import capture_output
 from support import GALLERY, gallery, triton_fusions
 
 import hloexplorer as hx
@@ -82,12 +84,15 @@ def test_the_cell_magic_binds_the_module_and_an_error_shows_its_line_without_a_t
     assert "Traceback" not in shown
 
 
-def test_values_draw_themselves(shell):
+def test_values_draw_themselves_and_widgets_leave_a_picture(shell):
     lowered = jax.jit(jax.numpy.sin).lower(1.0)
-    for value in (gallery("softmax"), lowered, lowered.compile()):
-        assert {WIDGET, "image/svg+xml"} <= set(shell.display_formatter.format(value)[0])
     trace = hx.run_passes(gallery("conv_two_biases"))
-    assert WIDGET in shell.display_formatter.format(trace)[0]
+    for value in (trace.before, lowered, lowered.compile(), trace, hx.catalogue()):
+        with capture_output() as captured:
+            display(value)
+        widget, still = captured.outputs
+        assert WIDGET in widget.data
+        assert 'src="data:image/svg+xml;base64,' in still.data["text/html"]
     assert (
         "≈ close" in shell.display_formatter.format(hx.compare(trace, timing=False))[0]["text/html"]
     )

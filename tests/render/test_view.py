@@ -109,25 +109,35 @@ def test_a_wide_module_is_bounded_however_much_is_revealed():
         view.reveal(**pane["stubs"]["main/t/operands"])
     assert sizes[0] < 20
     assert sizes[1] == sizes[0] + 10
+    view.set_radius(5)
+    sizes.append(len(view.frame()["panes"][0]["nodes"]))
     assert max(sizes) <= MAX_BOXES
 
 
-def test_search_covers_every_computation_by_name_or_opcode():
-    view = view_at(gallery("attention"))
-    assert [each["name"] for each in view.search("DOT")["results"]] == ["scores", "mixed"]
-    (found,) = view.search("%row_max")["results"]
-    view.centre_on(found["name"], found["computation"])
-    (pane,) = view.frame()["panes"]
-    assert (pane["focus"], pane["caller"]["name"]) == (["softmax/row_max"], "attention")
+def test_the_radius_counts_edges_from_the_selection():
+    chain = [f"v{n + 1} = f32[] sine(v{n})" for n in range(9)]
+    view = view_at(entry("\n".join(["v0 = f32[] parameter(0)", *chain])), passes=[])
+    view.selected = "v4"
+    for radius, numbers in [
+        (1, range(3, 6)),
+        (3, range(1, 8)),
+        (10**9, range(10)),
+        (None, range(10)),
+    ]:
+        view.set_radius(radius)
+        assert [*view.frame()["panes"][0]["nodes"]] == [f"main/v{n}" for n in numbers]
 
 
-@pytest.mark.parametrize(
-    "text", ["<script>x</script>", r"a\N\G\l", '"];}', "&lt;&amp;&", "{a|b}<i>", "é 数"]
-)
-def test_users_text_stays_text(text):
-    quoted = text.replace("\\", "\\\\").replace('"', '\\"')
-    module = entry(f'c = f32[] custom-call(), custom_call_target="{quoted}"')
-    assert drawn(view_at(module).frame()["panes"][0])["c"][0] == f"custom-call {text}"
+def test_a_step_drawn_ahead_needs_no_layout_and_is_what_it_would_have_been(monkeypatch):
+    view, fresh = (view_at(gallery("attention"), 2) for _ in range(2))
+    expected = [fresh.at(step).frame() for step in (3, 1)]
+    view.draw_ahead()
+    assert view.step == 2
+    with monkeypatch.context() as patched:
+        patched.delattr("hloexplorer.render.view.scene_svg")
+        assert [view.at(step).frame() for step in (3, 1)] == expected
+    view.set_radius(1)
+    assert view.at(3).frame()["panes"] != expected[0]["panes"]
 
 
 @needs_shared

@@ -1,0 +1,91 @@
+"""Finding instructions by name, opcode, shape, source line and name scope."""
+
+import heapq
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from hloexplorer.ir import attributes
+from hloexplorer.ir.module import Instruction, Module
+from hloexplorer.ir.shape import Shape
+from hloexplorer.ir.source import source_location
+from hloexplorer.render.details import shape_text
+from hloexplorer.rewrite.graph import Graph, Node, by_position
+
+_MOST_RESULTS = 40
+_FOLDERS = re.compile(r"\S*[/\\](?=[^\s/\\]+\.py\b)")
+_LINE_IN_WORDS = re.compile(r'"?,? *\bline[ :]*(?=\d)')
+
+
+def search(graph: Graph, query: str) -> dict[str, Any]:
+    """The instructions that have every word of the query, exact names and opcodes first."""
+    words = _words(query)
+    patterns = list(map(_pattern, words))
+    text_of = searchable_text(graph.origin)
+    found = [node for each in graph.computations.values() for node in each.nodes.values()]
+    for pattern in map(re.compile, patterns):
+        found = [node for node in found if pattern.search(text_of(node))]
+    entry = graph.entry
+
+    def rank(node: Node) -> tuple[Any, ...]:
+        name = node.name.lower()
+        is_named = any(word in name or word in node.opcode for word in words)
+        is_inner = node.computation is not entry
+        return (
+            name not in words,
+            node.opcode not in words,
+            not is_named,
+            is_inner,
+            by_position(node),
+        )
+
+    results = [
+        {
+            "name": node.name,
+            "opcode": node.opcode,
+            "computation": node.computation.name,
+            "shape": shape_text(node.shape),
+            "place": _place(node.instruction, graph.origin),
+        }
+        for node in heapq.nsmallest(_MOST_RESULTS, found, key=rank)
+    ]
+    return {"query": query, "patterns": patterns, "total": len(found), "results": results}
+
+
+def searchable_text(module: Module) -> Callable[[Node], str]:
+    """What a query's patterns are tried on. Many instructions share a shape, or their metadata."""
+    shapes = cache(Shape.text)
+    origins: dict[str, str] = {"": ""}
+
+    def text_of(node: Node) -> str:
+        metadata = node.attributes.get("metadata", "")
+        if metadata not in origins:
+            location = source_location(node.instruction, module)
+            scope = attributes.fields(metadata).get("op_name", "")
+            code = location.code() if location else ""
+            origins[metadata] = f"{_place(node.instruction, module)} {code} {scope}"
+        return f"{node.name} {node.opcode} {shapes(node.shape)} {origins[metadata]}".lower()
+
+    return text_of
+
+
+def _place(instruction: Instruction, module: Module) -> str:
+    """Without the folders, whose names every instruction would match."""
+    location = source_location(instruction, module)
+    if not location:
+        return ""
+    return _FOLDERS.sub("", _LINE_IN_WORDS.sub(":", str(location).removeprefix("a notebook ")))
+
+
+def _words(query: str) -> list[str]:
+    """Shapes and places can be pasted as the inspector, a traceback or XLA writes them."""
+    query = _FOLDERS.sub("", _LINE_IN_WORDS.sub(":", query.lower()))
+    return [word.lstrip("%") for word in re.sub(r"(?<=\d), +(?=\d)", ",", query).split()]
+
+
+def _pattern(word: str) -> str:
+    """For Python and JavaScript alike. `f16[` is not in `bf16[`, nor line `:16` in `:169`."""
+    before = r"\b" if re.match(r"\w+\[", word) else ""
+    after = r"\b" if re.search(r":\d+$", word) else ""
+    return f"{before}{re.escape(word)}{after}"

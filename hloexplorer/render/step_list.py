@@ -1,0 +1,52 @@
+"""A trace's steps as an outline: by rule, or in order. It never reads what a step changed."""
+
+from functools import partial
+from itertools import groupby
+
+from hloexplorer.render.outline import Row, folded, grouped
+from hloexplorer.rewrite.trace import Step, Trace
+
+
+def by_rule(trace: Trace, query: str = "") -> list[Row]:
+    def step_row(number: int) -> Row:
+        step = trace.steps[number - 1]
+        return _step_row(number, f"{step.root} in {step.computation}")
+
+    def row(group: tuple[str, list[int]]) -> Row:
+        name, numbers = group
+        formula = trace.steps[numbers[0] - 1].rule.formula.replace("=>", "⇒")
+        return Row(name, formula, len(numbers), children=partial(folded, numbers, step_row))
+
+    return folded(grouped(_numbers(trace, query), lambda n: trace.steps[n - 1].rule.name), row)
+
+
+def in_order(trace: Trace, query: str = "") -> list[Row]:
+    """A row for each run of one pass."""
+
+    def step_row(number: int) -> Row:
+        step = trace.steps[number - 1]
+        return _step_row(number, f"{step.rule.name} at {step.root}")
+
+    def row(numbers: list[int]) -> Row:
+        label = f"{numbers[0]:,}  {trace.steps[numbers[0] - 1].pass_name}"
+        return Row(label, "", len(numbers), children=partial(folded, numbers, step_row))
+
+    runs = groupby(_numbers(trace, query), lambda n: trace.steps[n - 1].pass_index)
+    return folded([list(numbers) for _, numbers in runs], row)
+
+
+def _step_row(number: int, note: str) -> Row:
+    return Row(f"{number:,}", note, request={"type": "move", "step": number})
+
+
+def _numbers(trace: Trace, query: str) -> list[int]:
+    """Of the steps that have every word of the query."""
+    words = query.lower().replace("%", "").replace("⇒", "=>").split()
+    if not words:
+        return list(range(1, len(trace.steps) + 1))
+    texts = enumerate(map(_searchable, trace.steps), 1)
+    return [number for number, text in texts if all(map(text.__contains__, words))]
+
+
+def _searchable(step: Step) -> str:
+    return f"{step} {' '.join(step.roles)}".lower()

@@ -1,0 +1,78 @@
+import pytest
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+pytestmark = pytest.mark.browser
+
+AWKWARD = r'<img src=x>"]}\N&lt;$a$'
+# A hundred additions of zero, and so a hundred steps.
+CHAIN = f"""
+import json
+scope = json.dumps({AWKWARD!r} + "/add")
+lines = ["v0 = f32[] parameter(0)", "zero = f32[] constant(0)"]
+for n in range(100):
+    lines.append(f'w{{n}} = f32[] sine(v{{n}}), metadata={{{{op_name={{scope}} source_file="<b>.py" source_line={{n}}}}}}')
+    lines.append(f"v{{n + 1}} = f32[] add(w{{n}}, zero)")
+explorer = hx.explore("\\n".join(lines))
+explorer
+"""
+RECORD_FRAMES = """stage => {
+  window.drawn = [];
+  new MutationObserver(() => drawn.push(Number(stage.dataset.step))).observe(stage, { attributeFilter: ["data-step"] });
+}"""
+HOLD_KEY = """stage => {
+  for (let n = 0; n < 30; n++) stage.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight", repeat: n > 0, bubbles: true }));
+}"""
+DRAG_SLIDER = """slider => {
+  for (slider.value = 31; slider.valueAsNumber <= 90; slider.stepUp()) slider.dispatchEvent(new Event("input"));
+}"""
+
+
+def test_finding_ones_way_and_never_queueing_stale_frames(lab):
+    lab.run_cells(CHAIN)
+    explorer = lab.explorer()
+    root = explorer.root
+    rows, nodes = root.get_by_role("treeitem"), root.locator(".node:not(.stub)")
+
+    explorer.press("Computations")
+    rows.filter(has_text="sine").click()
+    rows.filter(has_text="w50 … w99").click()
+    rows.filter(has_text="w60").click()
+    expect(explorer.inspector).to_contain_text(AWKWARD)
+    root.get_by_label("Radius").fill("1")
+    expect(nodes).to_have_count(3)
+
+    explorer.press("Paths to…")
+    search = root.locator("input[type=search]")
+    search.fill("<b>.py:6")
+    expect(root.get_by_role("option")).to_have_text(["w6 sine f32[] in main · <b>.py:6"])
+    search.press("Enter")
+    expect(root.locator(".hx-banner")).to_contain_text("1 path from w6 to w60, over 109")
+    expect(root.locator(".hx-hit")).to_contain_text(["from"])
+    explorer.press("Close")
+    expect(nodes).to_have_count(3)
+
+    explorer.press("Scopes")
+    expect(rows.filter(has_text=AWKWARD)).to_have_count(1)
+    explorer.press("draw")
+    expect(root.locator(".hx-banner")).to_contain_text(f"{AWKWARD} has 100 instructions")
+    expect(root.locator("img")).to_have_count(0)
+
+    explorer.press("Steps")
+    root.get_by_placeholder("Filter").fill("v7")
+    expect(rows.filter(has_text="add_zero")).to_contain_text("11")
+    rows.first.click()
+    rows.nth(1).click()
+    explorer.expect_step(7)
+    lab.page.keyboard.press("ArrowDown")
+    explorer.expect_step(70)
+    expect(root.locator(".hx-current")).to_contain_text("v70")
+
+    explorer.press("First")
+    explorer.expect_step(0)
+    explorer.stage.evaluate(RECORD_FRAMES)
+    explorer.stage.evaluate(HOLD_KEY)
+    explorer.expect_step(30)
+    root.get_by_role("slider").evaluate(DRAG_SLIDER)
+    explorer.expect_step(90)
+    assert lab.page.evaluate("drawn") == [1, 30, 31, 90]

@@ -1,0 +1,104 @@
+import base64
+import re
+
+import nbformat
+import pytest
+from support import GALLERY
+
+expect = pytest.importorskip("playwright.sync_api").expect
+from lab import Explorer  # noqa: E402
+from nbconvert import HTMLExporter  # noqa: E402
+
+pytestmark = pytest.mark.browser
+
+AWKWARD = "</script><img src=x>"
+SOFTMAX = (
+    (GALLERY / "softmax.hlo")
+    .read_text()
+    .replace("exponential(shifted)", f'exponential(shifted), metadata={{op_name="{AWKWARD}"}}')
+)
+
+
+def download(lab, explorer, kind, folder):
+    with lab.page.expect_download() as started:
+        explorer.press(kind)
+    path = folder / started.value.suggested_filename
+    started.value.save_as(path)
+    return path
+
+
+def expect_picture(page, words):
+    image = page.locator(".hx-still img").first
+    expect(image).to_be_visible()
+    page.wait_for_function("image => image.naturalWidth > 100", arg=image.element_handle())
+    assert words in base64.b64decode(image.get_attribute("src").partition(",")[2]).decode()
+
+
+def test_downloads_and_a_page_that_needs_no_kernel_or_network(lab, tmp_path):
+    lab.run_cells(f"hx.explore({SOFTMAX!r})")
+    explorer = lab.explorer()
+    explorer.next()
+    verdict = explorer.run().get_attribute("data-verdict")
+    explorer.press("Save")
+    assert download(lab, explorer, "PNG", tmp_path).read_bytes().startswith(b"\x89PNG")
+    explorer.press("Save")
+    explorer.root.get_by_label("Last step").fill("9")
+    explorer.press("HTML")
+    expect(explorer.root.locator(".hx-menu")).to_contain_text("There is no step 9")
+    explorer.root.get_by_label("First step").fill("1")
+    explorer.root.get_by_label("Last step").fill("2")
+    saved = download(lab, explorer, "HTML", tmp_path)
+
+    page, requests = lab.page.context.new_page(), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(saved.as_uri())
+    offline = Explorer(page.locator(".hx-explorer"))
+    offline.expect_step(1)
+    offline.press("Fit")
+    offline.node("weights").click()
+    page.keyboard.press("ArrowRight")
+    offline.expect_step(2)
+    expect(offline.before.locator(".region")).to_contain_text("diamond")
+    expect(offline.card).to_contain_text("The producer reaches the root twice")
+    expect(offline.root.locator(".hx-added").first).to_contain_text("fusion(")
+    expect(offline.inspector).to_contain_text(AWKWARD)
+    expect(offline.root.locator(".hx-report")).to_have_attribute("data-verdict", verdict)
+    offline.press("Steps")
+    page.get_by_role("treeitem").click()
+    page.get_by_role("treeitem").nth(1).click()
+    offline.expect_step(1)
+    assert requests == [saved.as_uri()]
+
+
+def test_a_saved_notebook_shows_where_the_user_was(lab):
+    name = lab.run_cells("%hlo_explore gallery/softmax.hlo")
+    page, explorer = lab.page, lab.explorer()
+    image = page.locator(".hx-still img")
+    expect(image).to_be_attached()
+    at_first = image.get_attribute("src")
+    explorer.next()
+    expect(image).not_to_have_attribute("src", at_first)
+    expect(image).to_be_hidden()
+    lab.command("docmanager:save")
+    lab.shut_down_kernel()
+
+    path = lab.server.folder / name
+    assert path.stat().st_size < 60_000
+    lab.open(name)
+    expect(page.get_by_text("model not found")).to_be_attached()
+    expect(page.get_by_text("model not found")).to_be_hidden()
+    expect_picture(page, "Step 1, fuse_diamond")
+
+    # Someone else's notebook is not trusted, and its HTML is sanitised as on a code host.
+    notebook = nbformat.read(path, 4)
+    notebook.cells[0].source += " "
+    nbformat.write(notebook, path.with_stem("theirs"))
+    lab.open("theirs.ipynb")
+    expect_picture(page, "Step 1, fuse_diamond")
+    expect(page.locator(".jp-OutputArea style")).to_have_count(0)
+
+    html, _ = HTMLExporter().from_notebook_node(notebook)
+    converted = page.context.new_page()
+    converted.route(re.compile("^http"), lambda route: route.abort())
+    converted.set_content(html)
+    expect_picture(converted, "Step 1, fuse_diamond")

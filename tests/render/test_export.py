@@ -1,0 +1,112 @@
+import base64
+import gzip
+import json
+import re
+import xml.etree.ElementTree as ET
+from collections import Counter
+
+import pygraphviz
+import pytest
+from support import GALLERY, entry, gallery
+
+import hloexplorer as hx
+from hloexplorer.cli import main
+from hloexplorer.render import export
+from hloexplorer.render.dot import draw
+
+AWKWARD = [
+    "</script><img src=x>",
+    r"a\N\G\l" + "\\",
+    '"];}',
+    "&lt;&amp;&",
+    "{a|b}<i>",
+    "<!--é 数-->",
+]
+
+
+def texts(svg):
+    return [each.text for each in ET.fromstring(svg).iter("{http://www.w3.org/2000/svg}text")]
+
+
+def frames(page):
+    packed = re.search(r'id="frames">(.*?)<', page.read_text())[1]
+    return json.loads(gzip.decompress(base64.b64decode(packed)))
+
+
+def test_a_step_saves_as_both_its_sides(tmp_path):
+    explorer = hx.explore(gallery("softmax"))
+    for suffix in ("svg", "png", "dot"):
+        explorer.save(str(tmp_path / f"step.{suffix}"), steps=2)
+    assert explorer.step == 0
+    words = texts((tmp_path / "step.svg").read_bytes())
+    assert words[0].startswith("Step 2, fuse_diamond")
+    assert {"Before · main", "After · main", "diamond", "producer"} <= set(words)
+    on_screen = [
+        text for pane in explorer.view.at(2).frame()["panes"] for text in texts(pane["svg"])
+    ]
+    assert Counter(on_screen) <= Counter(words)
+    assert (tmp_path / "step.png").read_bytes().startswith(b"\x89PNG")
+    assert {"Before/main/weights", "After/main/weights"} <= set(
+        pygraphviz.AGraph(tmp_path / "step.dot")
+    )
+
+
+def test_a_long_trace_saves_a_range_and_says_so(tmp_path, monkeypatch, capsys):
+    page, source = tmp_path / "trace.html", str(GALLERY / "attention.hlo")
+    main(["render", source, "-o", str(page)])
+    assert len(frames(page)) == 5
+    assert "holds steps" not in page.read_text()
+    main(["render", source, "-o", str(page), "--steps", "2:3"])
+    assert [frame["step"] for frame in frames(page)] == [2, 3]
+    assert "This page holds steps 2 to 3 of 4." in page.read_text()
+
+    monkeypatch.setattr(export, "USUAL_STEPS", 2)
+    main(["render", source, "-o", str(page)])
+    assert "steps 0 to 2 of 4. --steps picks which" in capsys.readouterr().err
+    explorer = hx.explore(source)
+    explorer.step = 1
+    explorer.save(page)
+    assert [frame["step"] for frame in frames(page)] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "reason"),
+    [
+        ("a.html", (3, 1), "comes after the last"),
+        ("a.html", (0, 5), "no step 5"),
+        ("a.html", (0, 4), "at most 3 steps"),
+        ("a.html", "1:2", "first and last as"),
+        ("a.svg", (1, 2), "shows one step"),
+        ("a.gif", None, "must end in"),
+        ("no/folder.svg", None, "No such file"),
+    ],
+)
+def test_what_cannot_be_saved_says_why(tmp_path, monkeypatch, name, steps, reason):
+    monkeypatch.setattr(export, "MAX_STEPS", 3)
+    with pytest.raises(hx.HloError, match=reason):
+        hx.explore(gallery("attention")).save(tmp_path / name, steps)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("text", AWKWARD)
+def test_users_text_stays_text_in_every_picture_and_page(text, tmp_path):
+    quoted = text.replace("\\", "\\\\").replace('"', '\\"')
+    call = (
+        f'c = f32[] custom-call(), custom_call_target="{quoted}", metadata={{op_name="{quoted}"}}'
+    )
+    explorer = hx.explore(entry(f"{call}  z = f32[] constant(0)  s = add(c, z)"))
+    for explorer.step in (0, 1):
+        for suffix in ("svg", "dot", "html"):
+            explorer.save(tmp_path / f"a.{suffix}")
+        page = (tmp_path / "a.html").read_text()
+        pane = frames(tmp_path / "a.html")[explorer.step]["panes"][0]
+        for svg in (
+            pane["svg"],
+            explorer.picture(),
+            (tmp_path / "a.svg").read_bytes(),
+            draw((tmp_path / "a.dot").read_text(), "svg"),
+            re.search(r"<noscript>.*?(<svg.*</svg>)", page)[1],
+        ):
+            assert f"custom-call {text}" in texts(svg)
+        assert pane["nodes"]["main/c"]["op_name"] == text
+        assert page.count("</script>") == 2
