@@ -21,7 +21,6 @@ class Pane {
     this.focus = data.focus ?? [];
     this.elements.clear();
     this.svg = null;
-    this.element.hidden = false;
     this.element.dataset.side = data.title.toLowerCase();
     fill(this.caption, h("b", {}, data.title), data.svg && this.whereabouts(data));
     if (!data.svg) return fill(this.viewport, h("p", { class: "hx-quiet" }, data.message));
@@ -36,13 +35,6 @@ class Pane {
     for (const title of this.svg.querySelectorAll("title")) title.remove();
     for (const element of this.svg.querySelectorAll("[id]")) element.removeAttribute("id");
     fill(this.viewport, this.svg);
-  }
-
-  hide() {
-    this.element.hidden = true;
-    delete this.element.dataset.side;
-    this.elements.clear();
-    fill(this.viewport);
   }
 
   whereabouts({ computation, caller, shown, size }) {

@@ -53,7 +53,7 @@ class Stage {
       part("card"),
       h("div", { class: "hx-toolbar" }, this.outline.tabs, this.search.element, tools),
       part("banner"),
-      (this.graphs = h("div", { class: "hx-graphs" }, this.outline.element, this.panes.map((pane) => pane.element))),
+      (this.graphs = h("div", { class: "hx-graphs" }, this.outline.element, this.panes[0].element)),
       part("legend"),
       h("div", { class: "hx-below" }, part("diff"), part("inspector")),
       this.rule,
@@ -74,7 +74,9 @@ class Stage {
     const offsets = this.panes.map((pane) => pane.offsetOf(this.anchor));
     const panes = (this.camera.panes = this.panes.slice(0, frame.panes.length));
     const hadFocus = this.element.matches(":focus-within");
-    this.panes.forEach((pane, index) => (index < panes.length ? pane.show(frame.panes[index]) : pane.hide()));
+    if (panes.length < 2) this.panes[1].element.remove();
+    else if (!this.panes[1].element.parentNode) this.graphs.append(this.panes[1].element);
+    panes.forEach((pane, index) => pane.show(frame.panes[index]));
     fill(this.passes, passChips(frame, this.range, (step) => this.moveTo(step)));
     fill(this.card, frame.card ? stepCard(frame) : introduction(frame));
     fill(this.legend, legend(frame));
@@ -173,7 +175,7 @@ class Stage {
   }
 
   onKey(event) {
-    const hasOwnKeys = event.target.closest("input:not([type=checkbox]), select, textarea, [role=slider]");
+    const hasOwnKeys = event.target.closest("input:not([type=checkbox], [type=range]), select, textarea, [role=slider]");
     if (hasOwnKeys || event.ctrlKey || event.metaKey || event.altKey) return;
     const next = event.shiftKey ? this.frame.next_pass : this.step + 1;
     const target = { ArrowLeft: this.step - 1, ArrowRight: next, Home: 0, End: Infinity }[event.key];
