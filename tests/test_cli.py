@@ -1,3 +1,4 @@
+import io
 import json
 
 import nbformat
@@ -58,6 +59,16 @@ def test_compare_exits_with_1_if_the_results_differ(tmp_path, capsys):
 def test_an_error_exits_with_2(arguments, reason, capsys):
     assert main(arguments) == 2
     assert reason in capsys.readouterr().err
+
+
+def test_standard_input_with_several_modules(monkeypatch, capsys):
+    both = f"{gallery('softmax')}{gallery('rms_norm')}".encode()
+    for choice, status in (([], 2), (["--module", "1"], 0)):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(both)))
+        assert main(["opt", "-", "--passes", "", *choice]) == status
+    printed = capsys.readouterr()
+    assert "Standard input holds 2 modules" in printed.err
+    assert printed.out == str(gallery("rms_norm"))
 
 
 def test_lab_never_overwrites_the_users_copy(tmp_path):

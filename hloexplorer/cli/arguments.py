@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from hloexplorer.errors import HloError
+from hloexplorer.ir.module import Module
 from hloexplorer.loading.files import load
 from hloexplorer.passes.registry import PASSES, build_pipeline
 from hloexplorer.progress import new_progress
@@ -17,7 +18,13 @@ NewParser: TypeAlias = Callable[..., argparse.ArgumentParser]
 
 def file_and_passes() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(add_help=False)
-    parser.add_argument("file", type=Path, metavar="FILE", help="HLO text, or a .gz of it")
+    parser.add_argument(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="HLO or StableHLO text or an HLO proto, gzipped or not; - for standard input",
+    )
+    parser.add_argument("--module", metavar="NAME", help="of several in the file, by name or index")
     parser.add_argument(
         "--passes", metavar="A,B", help=f"instead of the default pipeline: {', '.join(PASSES)}"
     )
@@ -28,6 +35,14 @@ def file_and_passes() -> argparse.ArgumentParser:
         "--option", action="append", default=[], metavar="NAME=VALUE", help="a pass's option"
     )
     return parser
+
+
+def module_of(arguments: argparse.Namespace, file: Path | None = None) -> Module:
+    """The module in FILE, or in another file, that --module chooses."""
+    choice = arguments.module
+    return load(
+        file or arguments.file, module=int(choice) if choice and choice.isdecimal() else choice
+    )
 
 
 def asks_for_passes(arguments: argparse.Namespace) -> bool:
@@ -44,5 +59,6 @@ def trace_of(arguments: argparse.Namespace) -> Trace:
             raise HloError(f"--option takes NAME=VALUE, not {setting!r}.")
         options[name] = known[name].value_of(text) if name in known else text
     pipeline = build_pipeline(passes, arguments.fixed_point, options)
+    module = module_of(arguments)
     with new_progress() as progress:
-        return run_pipeline(load(arguments.file), pipeline, progress)
+        return run_pipeline(module, pipeline, progress)

@@ -100,7 +100,7 @@ class _Parser:
         if scan.match(_HEADER):
             name = scan.name("the module's name")
             scan.take(":")  # As the oldest dumps have it.
-            attributes = self._attributes({})
+            attributes = self._own_attributes()
         tables = self._tables()
         if scan.sees(_ASSIGNMENT):
             self._inputs_made = None if "parameter" in scan.text else 0
@@ -187,7 +187,7 @@ class _Parser:
         if not scope:
             raise scan.error(f"'{name}' has no instructions", start)
         scan.offset += len(closer)
-        attributes = self._attributes({}) if closer and not self._depth else {}
+        attributes = self._own_attributes() if closer and not self._depth else {}
         root = roots[0].name if roots else next(reversed(scope))
         computation = Computation(name, scope, root, attributes, start)
         self._computations[name] = computation
@@ -355,6 +355,13 @@ class _Parser:
             self._define(self._with_inferred_shape(element, scope), scope)
             self._elements_made[key] = name
         return self._elements_made[key]
+
+    def _own_attributes(self) -> dict[str, str]:
+        """Those of a module or a computation."""
+        start, attributes = self._scan.offset, self._attributes({})
+        for key in CALLEE_ATTRIBUTES.intersection(attributes):
+            raise self._scan.error(f"only an instruction can have '{key}'", start)
+        return attributes
 
     def _attributes(self, scope: dict[str, Instruction], *, nested: bool = False) -> dict[str, str]:
         scan = self._scan

@@ -28,6 +28,7 @@ _STABLEHLO_MODULE = re.compile(
 )
 _STABLEHLO_LINE = re.compile(r"^[ \t]*+(?:#\w++ = |func\.func\b)", re.M)
 _STABLEHLO_END = re.compile(r"^[ \t]*+(?:\}|#\w++ = |#-\})[^\n]*+", re.M)
+_STABLEHLO_OP = re.compile(r"^[ \t]*+(?:%|return\b|func\.|stablehlo\.)", re.M)
 _HLO_LINE = re.compile(
     rf"^[ \t]*+(?:{COMPUTATION_START}|{INSTRUCTION_START}|ENTRY\b|ROOT\b|\}}[ \t]*+$)", re.M
 )
@@ -109,7 +110,7 @@ def _modules_in(text: str, line: int) -> Iterator[Piece]:
         counted_to = offset
         if is_stablehlo:
             closers = list(_STABLEHLO_END.finditer(text, offset, end))
-            is_whole = closers and " = " not in text[closers[-1].end() : end].partition("\n\n")[0]
+            is_whole = closers and not _STABLEHLO_OP.search(text, closers[-1].end(), end)
             end = closers[-1].end() if is_whole else end
         # Spaces in place of what stood before it on its line keep the columns true.
         yield Piece(" " * len(_before(text, offset)) + text[offset:end], line, name, is_stablehlo)

@@ -23,7 +23,7 @@ COMPUTATION_START = (
     rf"(?:\(\s*+(?:\)\s*+->|%?{NAME}\s*+:\s*+(?:\(|\w++\s*+\[))|\{{\s*+(?:ROOT\s|/[/*]|%?{NAME}\s*+=))"
 )
 
-_STRING_OR_COMMENT = re.compile(rf"{STRING}|/\*.*?(?:\*/|\Z)|//[^\n]*", re.DOTALL)
+_STRING_OR_COMMENT = re.compile(rf"{STRING}?|/\*.*?(?:\*/|\Z)|//[^\n]*", re.DOTALL)
 _STRING_OR_SPACE = re.compile(rf"({STRING})|\s+", re.DOTALL)
 _STRING_OR_BRACKET = re.compile(rf'{STRING}|[(){{}}\[\]"]', re.DOTALL)
 _SPACE = re.compile(r"\s*")

@@ -16,7 +16,7 @@ _DEFINITION = {
     ),
 }
 _MENTION = {
-    "instruction": re.compile(rf"{STRING}|(?<![\w.\-])({NAME})(?=\s*+[,)}}#])"),
+    "instruction": re.compile(rf"{STRING}?|(?<![\w.\-])({NAME})(?=\s*+[,)}}#])"),
     "computation": re.compile(
         rf"(?:{'|'.join(CALLEE_ATTRIBUTES)})\s*+=\s*+(%?{NAME}|\{{[^{{}}]*+\}})"
     ),

@@ -1,28 +1,49 @@
-"""Modules from files."""
+"""Modules from files, and from standard input."""
 
-import gzip
 import os
-import zlib
+import sys
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeAlias, overload
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
-from hloexplorer.ir.parser import parse_file_text
+from hloexplorer.loading.content import Choice, check_size, read, read_within_limit
+
+if TYPE_CHECKING:
+    from hloexplorer.group.module_group import ModuleGroup
+
+_Path: TypeAlias = str | os.PathLike[str]
 
 
-def load(path: str | os.PathLike[str], *, verify: bool = True) -> Module:
-    """Reads a file of HLO text in UTF-8, gzipped if its name ends in `.gz`."""
+@overload
+def load(
+    path: _Path, *, verify: bool = True, module: Choice = None, group: Literal[False] = False
+) -> Module: ...
+@overload
+def load(path: _Path, *, verify: bool = True, group: Literal[True]) -> "ModuleGroup": ...
+def load(
+    path: _Path, *, verify: bool = True, module: Choice = None, group: bool = False
+) -> "Module | ModuleGroup":
+    """Reads HLO or StableHLO text in UTF-8, or a binary HLO proto, gzipped or not.
+
+    The path `-` is standard input. The keywords are those of `parse`.
+    """
     if not isinstance(path, str | os.PathLike):
         raise HloError(f"load takes a path, not {type(path).__name__}.")
     if "\n" in str(path):
         raise HloError("load takes a path. For HLO text, use parse.")
-    file = Path(path).expanduser()
+    name = "Standard input" if str(path) == "-" else str(path)
     try:
-        with (gzip.open if file.suffix == ".gz" else open)(file, "rt", encoding="utf-8") as stream:
-            text = stream.read()
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise HloError(f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8.") from None
-    except (OSError, EOFError, ValueError, zlib.error) as error:
+        content = _content(path, name)
+    except (OSError, ValueError, RuntimeError) as error:
         raise HloError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    return parse_file_text(text, str(path), verify=verify)
+    return read(content, name, verify=verify, choice=module, group=group)
+
+
+def _content(path: _Path, name: str) -> bytes:
+    if str(path) == "-":
+        return read_within_limit(sys.stdin.buffer, name)
+    file = Path(path).expanduser()
+    check_size(file.stat().st_size, name)
+    with file.open("rb") as stream:  # A pipe has no size until it is read.
+        return read_within_limit(stream, name)

@@ -1,19 +1,22 @@
 """Whatever a user hands over for a module."""
 
 import os
+import re
 import sys
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
-from hloexplorer.ir.parser import parse
+from hloexplorer.loading.content import parse
 from hloexplorer.loading.files import load
+
+_TEXT = re.compile(r"[\r\n]| = ")
 
 
 def as_module(source: object) -> Module:
-    """A module from itself, HLO text, a path, or a JAX `Lowered` or `Compiled`."""
+    """A module from itself, what `parse` takes, a path, or a JAX `Lowered` or `Compiled`."""
     if isinstance(source, Module):
         return source
-    if isinstance(source, str) and ("\n" in source or " = " in source):
+    if isinstance(source, bytes) or (isinstance(source, str) and _TEXT.search(source)):
         return parse(source)
     if isinstance(source, str | os.PathLike):
         return load(source)

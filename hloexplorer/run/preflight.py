@@ -1,5 +1,9 @@
 """The reasons not to start a run, found before anything is allocated."""
 
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
 import psutil
 
 from hloexplorer.errors import HloError
@@ -9,6 +13,8 @@ from hloexplorer.units import counted, size_text
 
 # Inputs are held here, in the worker and on the device. Results of five runs are held twice.
 _INPUT_COPIES, _OUTPUT_COPIES = 3, 10
+_MAKES_NO_ARRAY = frozenset({"bitcast", "get-tuple-element", "opt-barrier", "parameter", "tuple"})
+_CONTAINER = Path("/sys/fs/cgroup")
 
 
 def check_comparable(before: Module, after: Module, device_count: int) -> None:
@@ -21,18 +27,52 @@ def check_comparable(before: Module, after: Module, device_count: int) -> None:
             is_input = instruction.opcode == "parameter"
             if leaf.dynamic or min(leaf.dims, default=0) < 0 or (is_input and not leaf.is_array):
                 raise HloError(f"Cannot run with '{instruction.name}' of shape {leaf}.")
-    inputs = sum(parameter.shape.byte_size for parameter in entry.parameters)
-    largest = max(i.shape.byte_size for m in (before, after) for i in m.all_instructions())
-    outputs = entry.root.shape.byte_size
-    needed = device_count * (_INPUT_COPIES * inputs + _OUTPUT_COPIES * outputs + largest)
-    available = psutil.virtual_memory().available
+    _check_memory(before, after, device_count)
+
+
+def _check_memory(before: Module, after: Module, device_count: int) -> None:
+    inputs = sum(parameter.shape.byte_size for parameter in before.entry.parameters)
+    outputs = before.entry.root.shape.byte_size
+    between = max(map(_most_bytes_alive, (before, after)))
+    needed = device_count * (_INPUT_COPIES * inputs + _OUTPUT_COPIES * outputs + between)
+    available = _available_bytes()
     if needed > available:
         devices = f" on each of {device_count} devices" if device_count > 1 else ""
         raise HloError(
             f"Running this would need about {size_text(needed)} of memory, and "
             f"{size_text(available)} is free. It has {size_text(inputs)} of inputs, "
-            f"{size_text(outputs)} of outputs and a largest value of {size_text(largest)}{devices}."
+            f"{size_text(outputs)} of outputs and {size_text(between)} of other values "
+            f"at one time{devices}."
         )
+
+
+def _most_bytes_alive(module: Module) -> int:
+    """Run as written, a value lives until its last use, and so do those inside a fusion."""
+    peaks: dict[str, int] = {}
+    for computation in module.computations.values():
+        instructions = computation.instructions.values()
+        uses_left = Counter(name for each in instructions for name in each.operands)
+        sizes: dict[str, int] = {}
+        alive = peak = 0
+        for each in instructions:
+            size = sizes[each.name] = 0 if each.opcode in _MAKES_NO_ARRAY else each.shape.byte_size
+            peak = max(peak, alive + max([size, *(peaks[callee] for callee in each.callees)]))
+            alive += size if uses_left[each.name] else 0
+            for name in each.operands:
+                uses_left[name] -= 1
+                alive -= 0 if uses_left[name] else sizes[name]
+        peaks[computation.name] = peak
+    return peaks[module.entry_name]
+
+
+def _available_bytes() -> int:
+    """In a container, as on JupyterHub or Binder, the limit is far below the machine's memory."""
+    available = psutil.virtual_memory().available
+    with suppress(OSError, ValueError, KeyError):  # There is no container, or it has no limit.
+        usage = dict(map(str.split, (_CONTAINER / "memory.stat").read_text().splitlines()))
+        limit = int((_CONTAINER / "memory.max").read_text())
+        available = min(available, limit - int(usage["anon"]))
+    return available
 
 
 def _check_signatures(before: Module, after: Module) -> None:

@@ -3,7 +3,7 @@ import pickle
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import GALLERY, REDUCERS
+from support import GALLERY, REDUCERS, entry
 
 import hloexplorer as hx
 
@@ -70,17 +70,65 @@ def test_verify_false_lets_an_ill_formed_module_through():
     assert "f32[9]" in str(hx.parse(module_with("y = f32[9] negate(x)"), verify=False))
 
 
+def tuples_in_tuples(operands, count):
+    lines = (f"t{n + 1} = tuple({operands.format(n)})" for n in range(count))
+    return "\n".join(["t0 = f32[] constant(1)", *lines])
+
+
+MIXED = """x = bf16[2,3] parameter(0)
+    y = f32[2,3] parameter(1)
+    one = f32[] constant(1)
+    ones = f32[2,3] broadcast(one), dimensions={}
+    quotient = bf16[2,3] divide(y, ones)
+    moved = f32[3,2] reshape(x)
+    back = f32[6] reshape(moved)
+    both = f32[2,3] add(quotient, y)
+    sums = f32[2] reduce(x, one), dimensions={1}, to_apply=sum
+    ROOT all = tuple(both, sums, back)"""
+
+
+def test_mixed_precision_loads_and_goes_through_the_passes():
+    after = hx.run_passes(entry(MIXED)).after
+    assert hx.parse(str(after)).entry.root.shape.compatible(entry(MIXED).entry.root.shape)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["y = f32[2,3] add(x, s32[2,3] convert(x))", "y = (f16[]) tuple(zero)", "y = f16[3] negate(x)"],
+)
+def test_mixed_precision_excuses_no_other_fault(line):
+    with pytest.raises(hx.HloError, match="line 6"):
+        hx.parse(module_with(line))
+
+
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
         ("", "is empty"),
         ("HloModule m\nENTRY e {\n x = f32[] parameter(0)\n", "cut off"),
         ("HloModule m\nENTRY e {}", "has no instructions"),
-        ("HloModule a\ne { x = f32[] constant(1) }\nHloModule b", "a second module"),
-        ("module @jit_f attributes {}", "StableHLO"),
         ("ROOT a = f32[] constant(1)\nROOT b = f32[] constant(1)", "already the ROOT"),
         (f"x = {'(' * 5000}f32[]{')' * 5000} parameter(0)", "nest more than 64"),
         (f"x = f32[] {'negate(' * 5000}f32[] constant(1){')' * 5000}", "nest more than 64"),
+        (
+            "a = f32[] negate(c)\nb = f32[] negate(a)\nc = f32[] add(b, b)",
+            "line 1, column 18: there is a cycle, in which each needs the next: a → c → b → a",
+        ),
+        (
+            "a = f32[] constant(1), control-predecessors={b}\nb = f32[] negate(a)",
+            "cycle, in which each needs the next: a → b → a",
+        ),
+        (
+            "f {\n a = f32[] call(), to_apply=g\n}\ng {\n b = f32[] call(), to_apply=f\n}",
+            "line 2, column 29: there is a cycle, in which each calls the next: f → g → f",
+        ),
+        ("HloModule m, calls={a = f32[] constant(1)}", "only an instruction can have 'calls'"),
+        ("x = f32[] parameter(0), a=" + '"\\' * 200_000, "never closed"),
+        ("a = f32[] negate(b)\nb = f32[] constant(1)", "'b' is defined further down"),
+        (f"x = f32[{'1,' * 256}1] parameter(0)", "the limit is 256"),
+        ("x = f32[9999999999,9999999999] parameter(0)", "more elements than XLA can count"),
+        (tuples_in_tuples("t{0}", 70), "tuples nest more than 64"),
+        (tuples_in_tuples("t{0}, t{0}", 60), "more than 100,000 shapes"),
         (
             "HloModule m, entry_computation_layout={()->s32[]}\ne { x = f32[] constant(1) }",
             "says s32[]",
@@ -101,6 +149,11 @@ PIECES = [
     "ENTRY ",
     "/*",
     "...",
+    "\r",
+    "\n```\n",
+    "\n}\n",
+    "#0",
+    "x.cc:1]",
     "99999999999999999999",
     "f32[]",
     "",
