@@ -84,7 +84,8 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
 
         `steps` is one step, or a page's first and last, as `(10, 40)`.
         """
-        export.save(self.view, Path(path).expanduser(), steps, self._run_panel.report_html)
+        with self._stage.lock:
+            export.save(self.view, Path(path).expanduser(), steps, self._run_panel.report_html)
 
     def picture(self) -> str:
         return self._stage.picture()
@@ -99,21 +100,24 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
 
     @traitlets.observe("step")
     def _show_step(self, _: object = None) -> None:
-        self.view.go_to(self.step)
-        self._survey = None
-        self.refresh()
+        with self._stage.lock:
+            self.view.go_to(self.step)
+            self._survey = None
+            self.refresh()
 
     def refresh(self) -> None:
-        self.view.overlay = {}
-        self._tools.refresh(step=True)
-        self._stage.redraw()
+        with self._stage.lock:
+            self.view.overlay = {}
+            self._tools.refresh(step=True)
+            self._stage.redraw()
 
     def centre_on(self, name: str, computation: str = "") -> None:
-        self.view.selected = name
-        if self.view.has(name):
-            self.view.centre_on(name, computation)
-        self._stage.redraw()
-        self._tools.refresh(step=False)
+        with self._stage.lock:
+            self.view.selected = name
+            if self.view.has(name):
+                self.view.centre_on(name, computation)
+            self._stage.redraw()
+            self._tools.refresh(step=False)
 
     def change(self, make_trace: Callable[[Progress], Trace], step: int = 0) -> None:
         """Shows another trace, in a way that can be undone."""

@@ -1,6 +1,8 @@
 """The widget that draws a view's frames, and answers the user's clicks and keys."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import anywidget
@@ -49,29 +51,45 @@ class Stage(WithStill, anywidget.AnyWidget):  # type: ignore[misc]
         self.view = view
         self._move_to, self._on_select, self._results = move_to, on_select, results
         self._on_rest = on_rest or self.update_picture
-        self._is_answering = False
+        self.lock = threading.RLock()
+        """For the view. JupyterLab's requests arrive on a thread of their own while a cell runs."""
+        self._is_answering = self._has_changed = False
         self.on_msg(self._on_message)
 
     def redraw(self) -> None:
-        self.frame = self.view.frame()
-        if not self._is_answering:  # The change came from Python, where no browser may be looking.
+        with self.lock:
+            self.frame, self._has_changed = self.view.frame(), True
+            if not self._is_answering:  # From Python, with perhaps no browser to say when.
+                self._rest()
+
+    def _rest(self) -> None:
+        if self._has_changed:
+            self._has_changed = False
             self._on_rest()
 
     def picture(self) -> str:
-        return export.small_svg(self.view)
+        with self.lock:
+            return export.small_svg(self.view)
 
     def _on_message(self, _: object, message: dict[str, Any], __: object) -> None:
         answer: dict[str, Any] = {}
-        self._is_answering = True
         try:
-            answer = self._answer(message)
+            with self.lock, self._answering():
+                answer = self._answer(message)
         except HloError as error:
             answer = {"error": str(error)}
         finally:
-            self._is_answering = False
             # The front end holds back the next request of a kind until this, so none is ever stale.
             files = [answer.pop("file")] if "file" in answer else None
             self.send({"id": message.get("id"), **answer}, files)
+
+    @contextmanager
+    def _answering(self) -> Iterator[None]:
+        self._is_answering = True
+        try:
+            yield
+        finally:
+            self._is_answering = False
 
     def _answer(self, message: dict[str, Any]) -> dict[str, Any]:
         view = self.view
@@ -81,7 +99,7 @@ class Stage(WithStill, anywidget.AnyWidget):  # type: ignore[misc]
             case {"type": "ahead"}:
                 view.draw_ahead()
             case {"type": "rest"}:
-                self._on_rest()
+                self._rest()
             case {"type": "select", "name": str(name)}:
                 view.selected = name
                 self._on_select()

@@ -2,6 +2,7 @@
 
 import html
 import os
+import threading
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,7 @@ from hloexplorer.render import palette
 from hloexplorer.render.scene import Box, Edge, Group, Scene, Stub
 from hloexplorer.rewrite.graph import Node
 
+_GRAPHVIZ = threading.Lock()  # It keeps global state.
 _FONT = "Arial"
 _CHARACTER_WIDTH = 0.54
 _QUICK_LAYOUT_FROM_EDGES = 120
@@ -77,8 +79,9 @@ def _add_scene(graph: graphviz.Digraph, frame: graphviz.Digraph, scene: Scene, p
 
 
 def draw(dot: str, file_format: str, *settings: str) -> bytes:
-    _load_fonts_quietly()
-    return _draw(dot, file_format, *settings)
+    with _GRAPHVIZ:
+        _load_fonts_quietly()
+        return _draw(dot, file_format, *settings)
 
 
 def _draw(dot: str, file_format: str, *settings: str) -> bytes:

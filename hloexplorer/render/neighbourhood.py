@@ -1,7 +1,7 @@
 """Which instructions to draw. Graphviz's time explodes past a few hundred, so a view is bounded."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from hloexplorer.rewrite.graph import LiveComputation, Node
@@ -49,7 +49,7 @@ def within_radius(computation: LiveComputation, centres: Iterable[str], radius: 
     return list(chosen)[:MOST_WITHIN_RADIUS]
 
 
-def _sides(node: Node) -> tuple[list[Node], list[Node]]:
+def _sides(node: Node) -> tuple[Sequence[Node], Sequence[Node]]:
     return node.dependencies(), sorted([*node.users, *node.control_successors], key=_name)
 
 
