@@ -42,6 +42,7 @@ class BackgroundJob(widgets.VBox, Generic[Result]):  # type: ignore[misc]
         self._label, self._hint, self._prepare, self._show = label, hint, prepare, show
         self._progress: Progress | None = None
         self._thread: threading.Thread | None = None
+        self._showing = threading.RLock()  # So that a result cannot land just after `forget`.
         self._button = widgets.Button(layout={"width": "auto", "min_width": "90px", "flex": "none"})
         self._bar = widgets.FloatProgress(max=1, layout={"width": "140px", "flex": "none"})
         self._status, self._output = widgets.Label(), widgets.HTML()
@@ -69,9 +70,10 @@ class BackgroundJob(widgets.VBox, Generic[Result]):  # type: ignore[misc]
 
     def forget(self) -> None:
         """Stops the work and clears its output, for when what it was about has changed."""
-        if self._progress:
-            self._progress.cancel()
-        self._output.value = ""
+        with self._showing:
+            if progress := self._progress:
+                progress.cancel()
+            self._output.value = ""
 
     def _show_running(self, is_running: bool, status: str) -> None:
         look = ("Stop", "stop", "") if is_running else (self._label, "play", "primary")
@@ -84,8 +86,9 @@ class BackgroundJob(widgets.VBox, Generic[Result]):  # type: ignore[misc]
         try:
             with reporting_to(progress):
                 result = work()
-            progress.check_cancelled()
-            self._output.value = self._show(result)
+            with self._showing:
+                progress.check_cancelled()
+                self._output.value = self._show(result)
         except CancelledError:
             status = "Stopped."
         except Exception as error:  # No one else is there to show it.

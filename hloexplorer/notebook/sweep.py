@@ -82,8 +82,8 @@ class Sweep(widgets.VBox):  # type: ignore[misc]
     def points(self) -> tuple[Point, ...]:
         """Waits for the run under way."""
         self._job.wait()
-        if self._points and not any(point.comparison for point in self._points):
-            raise HloError(self._points[0].error)
+        if not any(point.comparison for point in self._points):
+            raise HloError(self._points[0].error if self._points else "Nothing was measured.")
         return tuple(self._points)
 
     def to_csv(self) -> str:

@@ -1,5 +1,6 @@
 """A JAX function compared at each of several shapes and dtypes."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ _DTYPES_BY_NAME = {
     for name in (dtype, dtypes.numpy_dtype(dtype).name)
 }
 _SCALAR = "()"
+_MOST_ELEMENTS = 2**48  # Far more would overflow in XLA while tracing, in the user's process.
 
 
 class Point(NamedTuple):
@@ -89,7 +91,7 @@ class _Part(Progress):
 def checked_shapes(given: object) -> list[Shapes]:
     def is_shape(value: object) -> bool:
         return isinstance(value, tuple | list) and all(
-            isinstance(size, Integral) and 0 < int(size) < 2**63 for size in value
+            isinstance(size, Integral) and int(size) > 0 for size in value
         )
 
     cases = []
@@ -101,6 +103,8 @@ def checked_shapes(given: object) -> list[Shapes]:
                 "two arguments [((64, 32), (32, 8)), ...]."
             )
         cases.append(tuple(tuple(map(int, shape)) for shape in shapes))
+        if any(math.prod(shape) > _MOST_ELEMENTS for shape in cases[-1]):
+            raise HloError(f"{shapes_text(cases[-1])} is larger than any memory.")
     if not cases:
         raise HloError("Give at least one shape.")
     return list(dict.fromkeys(cases))

@@ -58,6 +58,7 @@ def test_a_sweep_that_measures_nothing_raises_when_it_is_read():
         (["text", [(4,)]], {}, "JAX functions"),
         ([abs, (64, 128)], {}, "64 is not a shape"),
         ([abs, [(0, 4)]], {}, "not a shape"),
+        ([abs, [(10**17, 10**17)]], {}, "larger than any memory"),
         ([abs, []], {}, "at least one shape"),
         ([abs, [(4,)], "f33"], {}, "dtype 'f33'"),
         ([abs, [(4,)]], {"flags": "xla_a"}, "two sets"),
