@@ -1,5 +1,5 @@
 const ZOOM_STEP = 1.25;
-const AHEAD_DELAY_MS = 40;
+const AHEAD_DELAY_MS = 80;
 const REST_DELAY_MS = 1500;
 
 // Draws the model's `frame`, and sends what the user does back as requests.
@@ -14,6 +14,7 @@ class Stage {
   constructor(model) {
     this.model = model;
     this.kernel = new Kernel(model);
+    this.lookahead = new Lookahead(this.kernel);
     const actions = {
       select: (node) => (this.pathStart && node ? this.showPathsTo(node) : this.select(node)),
       toggle: (key) => this.change(key, { type: "toggle", key }),
@@ -69,8 +70,19 @@ class Stage {
     return this.frame.range ?? [0, this.frame.total];
   }
 
-  draw() {
-    const frame = (this.frame = this.model.get("frame"));
+  onFrame() {
+    const frame = this.model.get("frame");
+    const isMove = this.kernel.pending("move");
+    if (isMove) this.lookahead.keep(frame);
+    else this.lookahead.forget();
+    const wasPreviewed = isMove && frame.step === this.frame.step && JSON.stringify(frame) === JSON.stringify(this.frame);
+    // The user is outrunning the previews, so the kernel draws the next while this one is painted.
+    if (isMove?.step === frame.step && Math.abs(frame.step - this.frame.step) === 1) this.lookahead.fetchAround(frame.step);
+    if (!wasPreviewed) this.draw(frame);
+  }
+
+  draw(frame) {
+    this.frame = frame;
     const offsets = this.panes.map((pane) => pane.offsetOf(this.anchor));
     const panes = (this.camera.panes = this.panes.slice(0, frame.panes.length));
     const hadFocus = this.element.matches(":focus-within");
@@ -101,10 +113,10 @@ class Stage {
 
   // What can wait is done only when the user does, so that it never stands in a move's way.
   putOffChores() {
-    const later = (delay, chore) => setTimeout(() => this.kernel.pending("move") || chore(), delay);
+    const later = (delay, chore) => setTimeout(() => this.step === this.frame.step && chore(), delay);
     this.timers.forEach(clearTimeout);
     this.timers = [
-      later(AHEAD_DELAY_MS, () => this.kernel.askLatest({ type: "ahead" })),
+      later(AHEAD_DELAY_MS, () => this.lookahead.fetchAround(this.step)),
       later(REST_DELAY_MS / 3, () => this.outline.refresh()),
       later(REST_DELAY_MS, () => this.kernel.askLatest({ type: "rest" })),
     ];
@@ -140,6 +152,8 @@ class Stage {
   select(node) {
     this.showSelection(node?.name ?? "", node);
     this.kernel.askLatest({ type: "select", name: this.selected });
+    this.lookahead.forget();
+    this.putOffChores();
   }
 
   showSelection(name, node) {
@@ -160,6 +174,8 @@ class Stage {
   change(anchor, request) {
     const onAnswer = ({ error }) => {
       this.anchor = null;
+      // A move that failed leaves its preview on the screen.
+      if (!this.kernel.pending("move") && this.model.get("frame").step !== this.frame.step) this.onFrame();
       this.transport.show();
       if (error) this.showBanner(error);
     };
@@ -170,8 +186,11 @@ class Stage {
 
   moveTo(step) {
     const [first, last] = this.range;
-    this.change(null, { type: "move", step: Math.max(first, Math.min(last, step)) });
-    this.transport.show();
+    const target = Math.max(first, Math.min(last, step));
+    const preview = !this.kernel.pending("move") && target !== this.frame.step && this.lookahead.frames.get(target);
+    this.change(null, { type: "move", step: target });
+    if (preview) this.draw(preview);
+    else this.transport.show();
   }
 
   onKey(event) {
@@ -189,7 +208,7 @@ class Stage {
 function render({ model, el }) {
   const stage = new Stage(model);
   const listening = new AbortController();
-  const draw = () => stage.draw();
+  const draw = () => stage.onFrame();
   const onMessage = (message, buffers) => stage.kernel.onMessage(message, buffers);
   el.append(stage.element);
   draw();

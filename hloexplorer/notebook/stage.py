@@ -96,8 +96,8 @@ class Stage(WithStill, anywidget.AnyWidget):  # type: ignore[misc]
         match message:
             case {"type": "move", "step": int(step)}:
                 self._move_to(step)
-            case {"type": "ahead"}:
-                view.draw_ahead()
+            case {"type": "ahead", "steps": list(steps)}:
+                return {"frames": view.frames_ahead(steps)}
             case {"type": "rest"}:
                 self._rest()
             case {"type": "select", "name": str(name)}:

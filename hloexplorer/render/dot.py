@@ -2,6 +2,7 @@
 
 import html
 import os
+import re
 import threading
 from collections.abc import Iterable
 from functools import cache
@@ -16,6 +17,7 @@ from hloexplorer.render.scene import Box, Edge, Group, Scene, Stub
 from hloexplorer.rewrite.graph import Node
 
 _GRAPHVIZ = threading.Lock()  # It keeps global state.
+_UNSEEN = re.compile(r'<!--.*?-->\n|(?<=<g) id="\w+"|(?<=>)\n')
 _FONT = "Arial"
 _CHARACTER_WIDTH = 0.54
 _QUICK_LAYOUT_FROM_EDGES = 120
@@ -107,8 +109,12 @@ def _load_fonts_quietly() -> None:
 
 
 def scene_svg(scene: Scene) -> str:
-    document = draw(scene_dot(scene), "svg").decode()
-    return document[document.index("<svg") :]
+    return bare_svg(draw(scene_dot(scene), "svg"))
+
+
+def bare_svg(document: bytes) -> str:
+    """Without the prologue, comments, ids and line breaks, which only cost a browser time."""
+    return _UNSEEN.sub("", document[document.index(b"<svg") :].decode())
 
 
 def _add_members(graph: graphviz.Digraph, group: Group, name: str, prefix: str = "") -> None:

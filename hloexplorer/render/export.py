@@ -12,7 +12,7 @@ from typing import TypeAlias
 from hloexplorer.errors import HloError
 from hloexplorer.progress import new_progress
 from hloexplorer.render import front_end
-from hloexplorer.render.dot import draw, figure_dot, scene_dot
+from hloexplorer.render.dot import bare_svg, draw, figure_dot, scene_dot
 from hloexplorer.render.scene import Scene
 from hloexplorer.render.view import View
 
@@ -21,8 +21,6 @@ USUAL_STEPS = 300
 MAX_STEPS = 1000
 
 Steps: TypeAlias = int | tuple[int, int] | None
-
-_UNSEEN = re.compile(r'<!--.*?-->|<title>.*?</title>|(?<=<g) id="\w+"|\n', re.DOTALL)
 
 
 def save(view: View, path: Path, steps: Steps = None, results: str = "") -> None:
@@ -54,8 +52,7 @@ def picture(dot: str, suffix: str) -> bytes:
 
 
 def small_svg(view: View) -> str:
-    document = picture(_view_dot(view), ".svg").decode()
-    return _UNSEEN.sub(lambda found: " " * (found[0] == "\n"), document[document.index("<svg") :])
+    return re.sub("<title>.*?</title>", "", bare_svg(picture(_view_dot(view), ".svg")))
 
 
 def step_range(view: View, steps: Steps) -> range:

@@ -12,6 +12,7 @@ _SCRIPTS = (
     "pane.js",
     "panels.js",
     "kernel.js",
+    "lookahead.js",
     "transport.js",
     "search.js",
     "outline.js",

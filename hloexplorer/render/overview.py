@@ -53,7 +53,7 @@ class _CallTree:
             if len(members) == 1:
                 return self.row(members[0])
             members.sort(key=lambda each: (-self._size([each]), by_position(each)))
-            label = f"{stem}* for {opcode}" if opcode else f"{stem}*"
+            label = f"{stem}* for {opcode}" if opcode else f"{stem}*, never called"
             note = counted(len(members), "computation")
             return Row(label, note, self._size(members), None, partial(folded, members, self.row))
 

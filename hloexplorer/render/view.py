@@ -75,12 +75,10 @@ class View:
         other.go_to(step)
         return other
 
-    def draw_ahead(self) -> None:
-        """Draws the steps on either side, so that a move to one has only to send it."""
-        for number in (self.step + 1, self.step - 1):
-            # A whole-module step is too slow to draw on a guess.
-            if 0 < number <= len(self.trace.steps) and not self._is_opaque(number):
-                self.at(number).frame()
+    def frames_ahead(self, steps: Sequence[int]) -> list[dict[str, Any]]:
+        """Of the steps that are worth drawing on a guess. A whole-module step is too slow."""
+        there = (step for step in steps if 0 < step <= len(self.trace.steps))
+        return [self.at(step).frame() for step in there if not self._is_opaque(step)]
 
     def next_pass_step(self) -> int:
         """The first later step that belongs to another pass, or else the last step."""

@@ -26,6 +26,11 @@ HOLD_KEY = """stage => {
 DRAG_SLIDER = """slider => {
   for (slider.value = 31; slider.valueAsNumber <= 90; slider.stepUp()) slider.dispatchEvent(new Event("input"));
 }"""
+STEPS_AT_ONCE = """stage => {
+  const step = stage.dataset.step;
+  stage.querySelector(".hx-back").click();
+  return stage.dataset.step !== step;
+}"""
 
 
 def test_finding_ones_way_and_never_queueing_stale_frames(lab):
@@ -76,3 +81,6 @@ def test_finding_ones_way_and_never_queueing_stale_frames(lab):
     root.get_by_role("slider").evaluate(DRAG_SLIDER)
     explorer.expect_step(90)
     assert lab.page.evaluate("drawn") == [1, 30, 31, 90]
+
+    # Once the next step has been fetched, it is drawn within the click itself.
+    lab.page.wait_for_function(STEPS_AT_ONCE, arg=explorer.stage.element_handle(), polling=1500)

@@ -105,7 +105,7 @@ def test_users_text_stays_text_in_every_picture_and_page(text, tmp_path):
             explorer.picture(),
             (tmp_path / "a.svg").read_bytes(),
             draw((tmp_path / "a.dot").read_text(), "svg"),
-            re.search(r"<noscript>.*?(<svg.*</svg>)", page)[1],
+            re.search(r"<noscript>.*?(<svg.*</svg>)", page, re.DOTALL)[1],
         ):
             assert f"custom-call {text}" in texts(svg)
         assert pane["nodes"]["main/c"]["op_name"] == text

@@ -131,7 +131,7 @@ def test_the_radius_counts_edges_from_the_selection():
 def test_a_step_drawn_ahead_needs_no_layout_and_is_what_it_would_have_been(monkeypatch):
     view, fresh = (view_at(gallery("attention"), 2) for _ in range(2))
     expected = [fresh.at(step).frame() for step in (3, 1)]
-    view.draw_ahead()
+    assert view.frames_ahead([3, 1, 5, -1]) == expected
     assert view.step == 2
     with monkeypatch.context() as patched:
         patched.delattr("hloexplorer.render.view.scene_svg")
