@@ -18,14 +18,14 @@ from hloexplorer.run.differences import Verdict, difference, worst
 from hloexplorer.run.inputs import choose_inputs
 from hloexplorer.run.notes import profile_notes, run_notes
 from hloexplorer.run.preflight import check_comparable
-from hloexplorer.run.sides import Sides, choose_sides, passes_under_study
+from hloexplorer.run.sides import Sides, choose_sides, passes_under_study, variants
 from hloexplorer.run.timing import Timing, time_ratio
 from hloexplorer.units import counted
 from hloexplorer.versions import versions
 from hloexplorer.xla.client import ask_worker
 from hloexplorer.xla.protocol import MAX_LOOP_SECONDS, Hosts, Platform, Profile, Run, RunReport
 
-__all__ = ["Settings", "compare", "compare_sides", "passes_under_study"]
+__all__ = ["Settings", "compare", "compare_sides", "passes_under_study", "variants"]
 
 _BACKENDS = {None: None, "cpu": "cpu", "gpu": "gpu", "cuda": "gpu"}
 
@@ -140,12 +140,12 @@ def _run(job: Run, host_devices: int) -> tuple[RunReport, dict[str, Profile], st
     reports: list[RunReport] = []
     try:
         with progress.new_progress() as reporter:
-            profiles = ask_worker(job, reporter, host_devices, reports.append)
+            reply = ask_worker(job, reporter, host_devices, reports.append)
     except HloError as error:
         if not reports:
             raise
         return reports[0], {}, str(error)
-    return reports[0], profiles, ""
+    return (reports[0], reply, "") if reports else (reply, {}, "")
 
 
 def _compare_outputs(

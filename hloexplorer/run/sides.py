@@ -17,11 +17,7 @@ class Sides(NamedTuple):
     steps: tuple[int, int] | None = None
 
     def variants(self) -> list[Variant]:
-        sides = zip(("before", "after"), self.modules, self.flags, strict=True)
-        return [
-            *(Variant(n, str(m), self.disabled_passes, tuple(f.items())) for n, m, f in sides),
-            Variant("stock", str(self.modules[0])),
-        ]
+        return variants(*self.modules, self.disabled_passes, self.flags)
 
     def descriptions(self) -> dict[str, str]:
         """What before and after are, where that is not plain."""
@@ -54,6 +50,16 @@ def choose_sides(
         raise HloError(f"steps takes two numbers, as in (0, {len(before.steps)}), not {steps!r}.")
     a, b = (before.module_at(step).with_inputs_of(before.before) for step in steps)
     return Sides((a, b), disabled, flag_pair(flags), (int(steps[0]), int(steps[1])))
+
+
+def variants(
+    before: Module, after: Module, disabled: tuple[str, ...], flags: tuple[Flags, Flags] = ({}, {})
+) -> list[Variant]:
+    return [
+        Variant("before", str(before), disabled, tuple(flags[0].items())),
+        Variant("after", str(after), disabled, tuple(flags[1].items())),
+        Variant("stock", str(before)),
+    ]
 
 
 def passes_under_study(trace: Trace) -> tuple[str, ...]:

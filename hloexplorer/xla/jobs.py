@@ -33,7 +33,7 @@ _NEXT_TO_NOTHING = parse("x = f32[] parameter(0)  y = f32[] negate(x)")
 _PROFILER_SECONDS = 60
 
 
-def run(job: Run, report: Report) -> dict[str, Profile]:
+def run(job: Run, report: Report) -> RunReport | dict[str, Profile]:
     variants = job.variants if job.timing else job.variants[:2]
     modules = [parse(variant.text, verify=False) for variant in variants]
     with team_for(job, report) as team:
@@ -64,10 +64,13 @@ def run(job: Run, report: Report) -> dict[str, Profile]:
             *times, launch = _time(list(runs.values()), job.grid, devices, team, report)
             for measurement, seconds in zip(measurements.values(), times, strict=True):
                 measurement.seconds = seconds
-    report(Status("Ran", 0.95, result=RunReport(platform, as_written, measurements, launch)))
+    result = RunReport(platform, as_written, measurements, launch)
+    if not job.timing or team.size > 1:
+        return result
+    report(Status("Ran", 0.95, result=result))
 
     profiles = {}
-    for label in runs if job.timing and team.size == 1 else ():
+    for label in runs:
         median = statistics.median(measurements[label].seconds)
         allowed = _PROFILER_SECONDS + 2 * median
         report(Status(f"Profiling {label}", 0.95, allowed, "The profiler did not finish."))

@@ -87,7 +87,8 @@ class Variant(NamedTuple):
 
 @dataclass(frozen=True)
 class Run(Job):
-    """Sends a `RunReport` as its result so far. The reply is each variant's `Profile`, if timed."""
+    """The reply is a `RunReport`. If it is timed on one host, that comes as the result so far, and
+    the reply is each variant's `Profile`."""
 
     handler = "hloexplorer.xla.jobs:run"
     variants: list[Variant]

@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from support import GALLERY, entry, gallery
+from support import entry, gallery
 
 import hloexplorer as hx
 from hloexplorer.xla.ratios import Ratio
@@ -40,9 +40,11 @@ def test_rms_norm_before_and_after():
     assert hx.compare(trace, timing=False).verdict in ("identical", "close")
 
 
-@pytest.mark.parametrize("path", sorted(GALLERY.iterdir()), ids=lambda path: path.name)
-def test_the_gallery_is_rewritten_and_still_agrees(path):
-    trace = hx.run_passes(hx.load(path))
+@pytest.mark.parametrize(
+    "name", ["attention", "conv_two_biases", "pipeline_selects", "rms_norm", "softmax"]
+)
+def test_the_gallery_is_rewritten_and_still_agrees(name):
+    trace = hx.run_passes(gallery(name))
     assert trace.changed
     assert hx.compare(trace, timing=False).verdict in ("identical", "close")
 
