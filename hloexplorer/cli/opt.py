@@ -1,6 +1,7 @@
 """`hloexplorer opt`: the module after the passes."""
 
 import argparse
+import io
 import sys
 
 from hloexplorer.cli.arguments import NewParser, file_and_passes, trace_of
@@ -17,5 +18,7 @@ def add_parser(new_parser: NewParser) -> argparse.ArgumentParser:
 def run(arguments: argparse.Namespace) -> int:
     trace = trace_of(arguments)
     listed = (f"{number} {step}\n" for number, step in enumerate(trace.steps, 1))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # HLO is UTF-8, whatever the locale.
     sys.stdout.writelines(listed if arguments.steps else [str(trace.after)])
     return 0

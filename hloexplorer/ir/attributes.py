@@ -7,7 +7,7 @@ from functools import lru_cache
 
 STRING = r'"(?:[^"\\]++|\\.)*+"'
 
-_FIELD = re.compile(rf"(\w+)\s*=\s*({STRING}|\{{[^{{}}]*\}}|[^\s,{{}}]+)")
+_FIELD = re.compile(rf"\b(\w++)\s*+=\s*+({STRING}|\{{[^{{}}]*\}}|[^\s,{{}}]+)")
 _INNER_LIST = re.compile(r"\{([^{}]*)\}")
 _NAME = re.compile(r"[A-Za-z_][\w.\-]*")
 

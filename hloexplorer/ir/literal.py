@@ -12,7 +12,7 @@ from hloexplorer.ir.dtypes import Array
 from hloexplorer.ir.shape import Shape
 
 _ELEMENT = re.compile(r"-?nan\([^()]*\)|[^\s,(){}]+")
-_WRITTEN_SHAPE = re.compile(r"\w+\[[^\]]*\](?:\{[^{}]*\})?")
+_WRITTEN_SHAPE = re.compile(r"\b\w++\[[^\[\]]*\](?:\{[^{}]*\})?")
 _BOOLEANS = {"true": "1", "false": "0"}
 
 

@@ -6,7 +6,7 @@ Passes edit a graph, and a trace replays its steps on one. Both go through `Grap
 import dataclasses
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from operator import attrgetter
 
 from hloexplorer.errors import HloError, suggestion
@@ -150,7 +150,7 @@ class Node:
     def has_control_dependencies(self) -> bool:
         return bool(self.control_predecessors or self.control_successors)
 
-    def dependencies(self) -> Sequence["Node"]:
+    def dependencies(self) -> list["Node"]:
         earlier = self.control_predecessors
         return [*self.operands, *earlier] if earlier else self.operands
 
