@@ -39,12 +39,14 @@ _INLINE_COMPUTATION = re.compile(rf"\{{\s*{_ASSIGNMENT.pattern}")
 _OPCODE = re.compile(r"([a-z][a-z0-9\-]*+)\s*(?=\()")
 _ELEMENT = re.compile(r"#([0-9]{1,9})")
 _NEXT_ATTRIBUTE = re.compile(rf"\s*+,\s*+({NAME})\s*+=\s*+")
+_PARAMETER_NUMBER = re.compile(r"[0-9]{1,9}")
+_ONE_CALLEE = re.compile(rf"%({NAME})(?=[,\n])")
 _COMMA = re.compile(r"\s*+,")
 _OLD_LITERAL_SHAPE = re.compile(r"\w++\[[\d,]*+\](?:\{[\d,]*+\}(?= ))? ?(?=\{)")
 _CUT_OFF_START = re.compile(rf"(?:ENTRY\s++|ROOT\s++)?(?:%|{NAME}\s*+(?:\Z|=\s*+\w*+\s*+\Z|[({{]))")
 # Nearly every instruction of a dump has this form, on one line, and one match reads it.
 _USUAL_INSTRUCTION = re.compile(
-    rf"\s*+(ROOT )?(%?({NAME})) = (\w++\[[\d,]*+\](?:\{{[\d,]*+\}})?) "
+    rf"\s*+(ROOT )?(%?({NAME})) = ([a-z0-9]++\[[0-9,]*+\](?:\{{[0-9,]*+\}})?) "
     r"([a-z][a-z0-9\-]*+)\(%?([^()\[\n]*+)\)((?:,[^\n]{0,4000}+)?)(?=\n(?!\s*+,))"
 )
 _USUAL_SIGNATURE = re.compile(rf'\s*+(%?({NAME})) \([^()"\n]*+\) -> (\w++\[[\d,]*+\]) \{{(?=\n)')
@@ -220,15 +222,18 @@ class _Parser:
             operands: tuple[str, ...] = ()
             payload = ""
             if opcode == "parameter":
-                if not (inside.isascii() and inside.isdecimal() and len(inside) < 10):
+                if not _PARAMETER_NUMBER.fullmatch(inside):
                     return
                 payload = inside
             elif opcode == "constant":
                 return
             elif inside:
                 try:
-                    names = inside.split(", %" if "%" in inside else ", ")
-                    operands = tuple([scope[each].name for each in names])
+                    if "," in inside:
+                        names = inside.split(", %" if "%" in inside else ", ")
+                        operands = tuple([scope[each].name for each in names])
+                    else:
+                        operands = (scope[inside].name,)
                 except KeyError:
                     return
             if name in scope:
@@ -271,7 +276,7 @@ class _Parser:
             payload = on_one_line(scan.group()[1:-1].strip())
             if old_syntax := _OLD_LITERAL_SHAPE.match(payload):
                 payload = payload[old_syntax.end() :]
-            if opcode == "parameter" and not re.fullmatch(r"[0-9]{1,9}", payload):
+            if opcode == "parameter" and not _PARAMETER_NUMBER.fullmatch(payload):
                 raise scan.error("a parameter needs its number, as in parameter(0)", found.end())
         else:
             scan.expect("(")
@@ -379,6 +384,10 @@ class _Parser:
     def _attribute_value(self, key: str, scope: dict[str, Instruction]) -> str:
         scan = self._scan
         start = scan.offset
+        callee = _ONE_CALLEE.match(scan.text, start)
+        if callee and key in CALLEE_ATTRIBUTES and callee[1] in self._computations:
+            scan.offset = callee.end()
+            return callee[0]
         if key in CALLEE_ATTRIBUTES and scan.sees(_INLINE_COMPUTATION):
             scan.expect("{")
             self._descend()

@@ -154,8 +154,10 @@ class Scanner:
 
     def value(self) -> str:
         """Reads an attribute's value, whatever its form."""
-        if usual := self.match(_USUAL_VALUE):
+        if usual := _USUAL_VALUE.match(self.text, self.offset):
+            self.offset = usual.end()
             return on_one_line(usual[0])
+        self.peek()
         start = self.offset
         while run := _PLAIN_RUN.match(self.text, self.offset):
             self.offset = run.end()

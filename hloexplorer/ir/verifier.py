@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir import dtypes
+from hloexplorer.ir.garbage import rare_collections
 from hloexplorer.ir.inference import ShapeError, infer_shape
 from hloexplorer.ir.module import CONTROL_PREDECESSORS, Computation, Instruction, Module
 from hloexplorer.ir.scanner import Scanner
@@ -23,6 +24,7 @@ class IllFormedError(HloError):
         self.position = position
 
 
+@rare_collections()
 def verify(module: Module) -> None:
     """Raises IllFormedError at the first fault. Like XLA's tools, it allows mixed precision."""
     checked: set[Hashable] = set()

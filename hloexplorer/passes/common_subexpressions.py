@@ -17,12 +17,13 @@ def reuse_identical_instruction(at: Site, duplicate: Node, original: Node | None
     """Another instruction does the same to the same operands. With one of them, a value that was
     computed twice can become the producer of a diamond."""
     if original is None:
-        key = instruction_key(duplicate)
         operands, nodes = duplicate.operands, duplicate.computation.nodes
-        nearby = operands[0].users if operands else nodes.values()
+        everywhere = () if duplicate.opcode == "parameter" else nodes.values()
+        nearby = min((each.users for each in operands), key=len, default=everywhere)
         payload = duplicate.instruction.payload
-        alike = (n for n in nearby if n.opcode == duplicate.opcode and n is not duplicate)
-        others = (node for node in alike if node.instruction.payload == payload)
+        alike = [n for n in nearby if n.opcode == duplicate.opcode and n is not duplicate]
+        others = [node for node in alike if node.instruction.payload == payload]
+        key = others and instruction_key(duplicate)
         original = next((node for node in others if instruction_key(node) == key), None)
     if original is None:
         raise at.refusal("another instruction is identical")
@@ -34,7 +35,9 @@ def _run(driver: Driver) -> None:
     minds_layout = driver.options["is_layout_sensitive"]
     for computation in driver.computations():
         # Putting them in order costs more than looking, and a new duplicate is found at the end.
-        if any(_twins(reversed(computation.nodes.values()), minds_layout)):
+        nodes = reversed(computation.nodes.values())
+        sharing = (node for node in nodes if not node.operands or len(node.operands[0].users) > 1)
+        if any(_twins(sharing, minds_layout)):
             for original, node in _twins(computation.in_post_order(), minds_layout):
                 if not original.is_removed:
                     driver.try_rule(reuse_identical_instruction, node, original=original)

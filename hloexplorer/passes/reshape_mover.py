@@ -1,11 +1,14 @@
 """reshape-mover: sinks reshapes and transposes below elementwise ops, where they can cancel."""
 
+from collections.abc import Iterable
+
 from hloexplorer.ir.opcodes import ELEMENTWISE
+from hloexplorer.ir.order import post_order
 from hloexplorer.ir.reshapes import unmodified_axes
 from hloexplorer.ir.shape import array_shape
 from hloexplorer.rewrite.checks import Checklist, describe_users
 from hloexplorer.rewrite.driver import Driver
-from hloexplorer.rewrite.graph import LiveComputation, Node, by_position
+from hloexplorer.rewrite.graph import Node, by_position
 from hloexplorer.rewrite.patterns import op
 from hloexplorer.rewrite.pipeline import Pass
 from hloexplorer.rewrite.rule import rule
@@ -50,8 +53,9 @@ def sink_rearrangement(at: Site, elementwise: Node) -> Node:
 def _rearrangement_to_sink(node: Node) -> Node | None:
     if node.opcode not in ELEMENTWISE:
         return None
-    if any(operand.shape.dims != node.shape.dims for operand in node.operands):
-        return None
+    for operand in node.operands:
+        if operand.shape.dims != node.shape.dims:
+            return None
     rearranged = [operand for operand in node.operands if operand.opcode in _REARRANGES]
     moved = next((each for each in rearranged if not _is_free(each.operands[0], each)), None)
     fits = moved is not None and all(
@@ -84,9 +88,8 @@ def _is_free(node: Node, rearrangement: Node) -> bool:
     return is_a_vector or all(axis in untouched for axis in node.dimensions)
 
 
-def _movable(computation: LiveComputation) -> set[Node]:
+def _movable(rearrangements: Iterable[Node]) -> set[Node]:
     """A rearrangement sinks only if it can pass all its users; else it would be done twice."""
-    rearrangements = [node for node in computation.nodes.values() if node.opcode in _REARRANGES]
     users = {user for node in rearrangements for user in node.users}
     movable = {user for user in users if _rearrangement_to_sink(user)}
     stuck, blocked = list(users - movable), set()
@@ -99,17 +102,23 @@ def _movable(computation: LiveComputation) -> set[Node]:
     return movable
 
 
+def _sharing_a_user(rearrangement: Node) -> list[Node]:
+    users = (user for user in rearrangement.users if user.opcode in ELEMENTWISE)
+    return [each for user in users for each in user.operands if each.opcode in _REARRANGES]
+
+
 def _vet(checks: Checklist) -> None:
     node = checks.root
     if moved := _rearrangement_to_sink(node):
-        is_movable = node in _movable(node.computation)
+        is_movable = node in _movable(post_order([moved], _sharing_a_user))
         condition = "the rearrangement can pass all its users"
         checks.require(is_movable, condition, moved, lambda: describe_users(moved))
 
 
 def _run(driver: Driver) -> None:
     for computation in driver.computations():
-        for node in sorted(_movable(computation), key=by_position):
+        rearrangements = [n for n in computation.nodes.values() if n.opcode in _REARRANGES]
+        for node in sorted(_movable(rearrangements), key=by_position) if rearrangements else ():
             driver.try_rule(sink_rearrangement, node)
 
 

@@ -162,20 +162,30 @@ class Driver:
         site = Site(node, self._editor, self.options)
         failed = []
         try:
-            if reason := self._reason_to_skip(node.computation):
-                raise site.refusal("the pass looks at its computation", found=reason)
-            if self.a_pass.vet:
-                self.a_pass.vet(site)
-            self._apply_with_reasons(rule, site)
-            if rule.name in self._disabled:
-                raise site.refusal("the rule is switched on", found="it is in disabled_rules")
+            self._rehearse(rule, site)
         except RefusedError as refusal:
             failed.append(refusal.check)
         self._editor.roll_back()
         checks = (*(Check(condition, True) for condition in site.passed), *failed)
         return Attempt(rule, checks, site.closeness + len(site.passed))
 
-    def _apply_with_reasons(self, rule: Rule, site: Site) -> None:
+    def would_apply(self, rule: Rule, node: Node) -> bool:
+        """As `attempt(...).applies`, without the cost of saying why."""
+        try:
+            if not rule.pattern.fits(node):
+                return False
+            self._rehearse(rule, Site(node, self._editor, self.options))
+        except RefusedError:
+            return False
+        finally:
+            self._editor.roll_back()
+        return True
+
+    def _rehearse(self, rule: Rule, site: Site) -> None:
+        if reason := self._reason_to_skip(site.root.computation):
+            raise site.refusal("the pass looks at its computation", found=reason)
+        if self.a_pass.vet:
+            self.a_pass.vet(site)
         try:
             parts = rule.pattern.match(site)
             if rule.pattern.op_count:
@@ -185,6 +195,8 @@ class Driver:
             raise
         except Exception as error:
             raise self._give_up(rule, site.root, error) from None
+        if rule.name in self._disabled:
+            raise site.refusal("the rule is switched on", found="it is in disabled_rules")
 
     def _give_up(self, rule: Rule, node: Node, error: Exception) -> RefusedError:
         """An error in a rule stops the pass, unless it met mixed precision, which none expects."""

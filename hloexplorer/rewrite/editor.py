@@ -89,7 +89,7 @@ class Editor:
     def redirect_users(self, old: Node, new: Node) -> None:
         """Makes every user of `old`, but for `new` itself, use `new`."""
         for user, indices in list(old.users.items()):
-            for index in indices if user is not new else ():
+            for index in indices.copy() if user is not new else ():
                 self.set_operand(user, index, new)
         if old.is_root:
             self._apply(Reroot(old.computation.name, old.name, new.name))

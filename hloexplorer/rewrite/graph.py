@@ -47,7 +47,7 @@ class Node:
     def __init__(self, instruction: Instruction, computation: "LiveComputation") -> None:
         self.name = instruction.name
         self.computation = computation
-        self.users: dict[Node, tuple[int, ...]] = {}
+        self.users: dict[Node, list[int]] = {}
         """Each user, with the operand indices at which it uses this node."""
         self.control_successors: tuple[Node, ...] = ()
         self._attach(instruction)
@@ -65,7 +65,7 @@ class Node:
         for index, name in enumerate(instruction.operands):
             operand = nodes[name]
             self.operands.append(operand)
-            operand.users[self] = operand.users.get(self, ()) + (index,)  # noqa: RUF005
+            operand.users.setdefault(self, []).append(index)
             operand.changed_at = self.changed_at
         self._update_outline()
         self.control_predecessors: tuple[Node, ...] = ()
@@ -95,13 +95,15 @@ class Node:
 
     def _rewire(self, index: int, new: "Node") -> None:
         old = self.operands[index]
-        if len(old.users[self]) == 1:
+        indices = old.users[self]
+        # A tuple may use one value thousands of times. Edits take them in order, undos in reverse.
+        indices.pop(-1 if indices[-1] == index else indices.index(index))
+        if not indices:
             del old.users[self]
-        else:
-            old.users[self] = tuple(other for other in old.users[self] if other != index)
-        new.users[self] = (*new.users.get(self, ()), index)
+        new.users.setdefault(self, []).append(index)
         self.operands[index], self._rewired = new, True
-        self._update_outline()
+        if index < _OPERANDS_IN_OUTLINE:
+            self._update_outline()
         self.changed_at = old.changed_at = new.changed_at = self.computation.version
 
     @property

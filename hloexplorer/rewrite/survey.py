@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
+from hloexplorer.ir.garbage import rare_collections
 from hloexplorer.ir.module import Computation, Module
 from hloexplorer.ir.source import source_location
 from hloexplorer.rewrite.driver import Attempt, Driver
@@ -45,10 +47,10 @@ class Survey:
         driver = self._driver(a_pass)
         for place in self._places(a_pass, driver):
             for rule in driver.rules_for(self._node(place)):
-                node = self._node(place)
-                if rule.pattern.fits(node) and driver.attempt(rule, node).applies:
+                if driver.would_apply(rule, self._node(place)):
                     yield Match(a_pass, rule, place)
 
+    @rare_collections()
     def near_misses(self, a_pass: Pass) -> NearMisses:
         """The instructions that a rule seems made for, and that no rule of the pass rewrites."""
         driver, misses = self._driver(a_pass), []
@@ -56,9 +58,9 @@ class Survey:
             node = self._node(place)
             rules = driver.rules_for(node)
             near = [rule for rule in rules if rule.is_near(node)]
-            attempts = [driver.attempt(rule, self._node(place)) for rule in rules if near]
-            if near and not any(each.applies for each in attempts):
-                nearest = _nearest_first([each for each in attempts if each.rule in near])[0]
+            if near and not any(driver.would_apply(rule, self._node(place)) for rule in rules):
+                attempts = [driver.attempt(rule, self._node(place)) for rule in near]
+                nearest = _nearest_first(attempts)[0]
                 source = source_location(node.instruction, self._module)
                 check = nearest.checks[-1]
                 cause = _cause(check.found, self._module.computations[place.computation])
@@ -71,10 +73,13 @@ class Survey:
     def _node(self, place: Place) -> Node:
         return self._editor.graph.computations[place.computation].nodes[place.name]
 
-    def _places(self, a_pass: Pass, driver: Driver) -> list[Place]:
-        names = [] if a_pass.is_opaque else [each.name for each in driver.computations()]
-        computations = self._module.computations
-        return [Place(each, name) for each in names for name in computations[each].instructions]
+    def _places(self, a_pass: Pass, driver: Driver) -> Iterator[Place]:
+        """Those whose opcode one of its rules takes."""
+        is_taken = cache(lambda opcode: any(r.pattern.admits(opcode) for r in a_pass.rules))
+        for home in [] if a_pass.is_opaque else driver.computations():
+            for name, instruction in self._module.computations[home.name].instructions.items():
+                if is_taken(instruction.opcode):
+                    yield Place(home.name, name)
 
 
 def _cause(found: str, computation: Computation) -> str:

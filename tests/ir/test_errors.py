@@ -142,7 +142,7 @@ def test_whole_text_errors(text, reason):
     assert reason in str(caught.value)
 
 
-TEXTS = [path.read_text() for path in sorted(GALLERY.iterdir())]
+TEXTS = [path.read_text() for path in sorted(GALLERY.glob("*.hlo"))]
 PIECES = [
     *'(){}[],="%\\ \n-?<0.9x²',
     "ROOT ",

@@ -123,7 +123,7 @@ def test_source_tables_survive():
     assert_round_trips(text)
 
 
-@pytest.mark.parametrize("path", sorted(GALLERY.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted(GALLERY.glob("*.hlo")), ids=lambda path: path.name)
 def test_gallery(path):
     assert_round_trips(path.read_text())
 

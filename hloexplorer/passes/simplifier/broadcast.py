@@ -117,7 +117,7 @@ def _only_rearranges(user: Node, operand: Node) -> bool:
         "slice",
         "dynamic-slice",
     )
-    return rearranges and user.shape.is_array and operand.users[user] == (0,) and not user.is_unused
+    return rearranges and user.shape.is_array and operand.users[user] == [0] and not user.is_unused
 
 
 @rule(

@@ -1,8 +1,9 @@
 """Estimates of a diamond's run time, after XLA's GPU performance model."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple, TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from hloexplorer.ir.shape import Shape
 from hloexplorer.passes.devices import Device
 from hloexplorer.passes.softmax.diamond import Diamond
 from hloexplorer.passes.softmax.tiling import TiledUse, padded_size, tilings
-from hloexplorer.rewrite.graph import Node
+from hloexplorer.rewrite.graph import Graph, Node
 
 _SHARE_OF_REGISTERS_FOR_A_TILE = 0.4
 _LARGEST_TILE_BY_WARPS = (256, 1024, 4096)
@@ -48,8 +49,33 @@ class TileChoice(NamedTuple):
     """Infinite if the tile would spill out of registers."""
 
 
+# Each layer of a model has the same few diamonds.
+_best_tiles: WeakKeyDictionary[Graph, dict[Hashable, TileChoice | None]] = WeakKeyDictionary()
+
+
 def best_tile(diamond: Diamond, device: Device, shape_size: ShapeSize) -> TileChoice | None:
     """The first of the cheapest valid tiles, if any is valid."""
+    numbers = {node: number for number, node in enumerate(diamond.nodes)}
+    alike = tuple(
+        (node.shape, shape_size(node.shape))
+        if diamond.is_input(node)
+        else (
+            node.shape,
+            node.opcode,
+            node.dimensions,
+            _flops_per_element(node),
+            *map(numbers.get, node.operands),
+        )
+        for node in diamond.nodes
+    )
+    known = _best_tiles.setdefault(diamond.root.computation.graph, {})
+    key = alike, device, shape_size(diamond.root.shape)
+    if key not in known:
+        known[key] = _search(diamond, device, shape_size)
+    return known[key]
+
+
+def _search(diamond: Diamond, device: Device, shape_size: ShapeSize) -> TileChoice | None:
     uses, blocks, is_valid, _ = tilings(diamond, device)
     if not is_valid.any():
         return None
