@@ -1,6 +1,7 @@
 """Next and Back on Mixtral, from click to paint, against a bare anywidget that swaps the same SVGs.
 
-Both run in one notebook, in JupyterLab in Chromium, and take turns.
+Both run in one notebook, in JupyterLab in Chromium, and take turns. After a pause the explorer
+has the next step ready. With none, it has to lay each step out while the user waits.
 """
 
 import statistics

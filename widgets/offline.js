@@ -56,4 +56,4 @@ const offlineModel = {
 
 if (matchMedia("(prefers-color-scheme: dark)").matches) document.documentElement.setAttribute("theme", "dark");
 render({ model: offlineModel, el: document.getElementById("stage") });
-document.querySelector(".hx-stage").focus();
+document.querySelector(".hx-stage").focus({ preventScroll: true });

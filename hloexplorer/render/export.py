@@ -91,10 +91,11 @@ def _page(view: View, steps: range, results: str) -> str:
         for step in steps:
             progress.report(f"Drawing step {step:,}", len(frames) / len(steps))
             walker.go_to(step)
-            frames.append((view if step == view.step else walker).frame())
+            is_as_shown = step == view.step and not view.spotlight
+            frames.append((view if is_as_shown else walker).frame())
     # Base64 is also what keeps a user's text from ever closing the script.
     data = b64encode(gzip.compress(json.dumps(frames).encode(), 6, mtime=0)).decode()
-    results = results and f"<h3>Run: the two ends of the whole trace</h3>{results}"
+    results = results and f"<h3>The last run</h3>{results}"
     return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
