@@ -12,12 +12,12 @@ MODULES, INSTRUCTIONS, ROUNDS = 64, 500, 10
 def module_text(device: int) -> str:
     """Arithmetic between turns of a ring, so that a late instruction waits for many devices."""
     rng, values = random.Random(device), ["x"]
-    lines = ["x = f32[8] parameter(0)", "token = token[] after-all()"]
+    lines = ["x = f32[8] parameter(0)", "tok = token[] after-all()"]
     for turn in range(ROUNDS):
         out, back = (turn * MODULES + n % MODULES + 1 for n in (device, device - 1))
         lines += [
-            f"recv.{turn} = (f32[8], u32[], token[]) recv(token), channel_id={back}",
-            f"send.{turn} = (f32[8], u32[], token[]) send({values[-1]}, token), channel_id={out}",
+            f"recv.{turn} = (f32[8], u32[], token[]) recv(tok), channel_id={back}",
+            f"send.{turn} = (f32[8], u32[], token[]) send({values[-1]}, tok), channel_id={out}",
             f"sent.{turn} = token[] send-done(send.{turn}), channel_id={out}",
             f"came.{turn} = (f32[8], token[]) recv-done(recv.{turn}), channel_id={back}",
             f"got.{turn} = f32[8] get-tuple-element(came.{turn}), index=0",

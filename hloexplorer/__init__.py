@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from hloexplorer.group.module_group import ModuleGroup
     from hloexplorer.ir.module import Module
     from hloexplorer.ir.parser import parse
+    from hloexplorer.loading.compiler_traces import load_dump, xla_trace
+    from hloexplorer.loading.differences import diff
     from hloexplorer.loading.files import load
     from hloexplorer.loading.jax_functions import from_jax
     from hloexplorer.notebook.catalogue import catalogue
@@ -19,8 +21,10 @@ if TYPE_CHECKING:
     from hloexplorer.passes.questions import near_misses, why_not
     from hloexplorer.passes.registry import run_passes
     from hloexplorer.passes.softmax.operations import find_diamonds, fuse_diamond, match_diamond
+    from hloexplorer.rewrite.extraction import extract
     from hloexplorer.rewrite.filecheck import export_test
     from hloexplorer.rewrite.trace import Trace
+    from hloexplorer.run.blaming.blame import blame
     from hloexplorer.run.compare import compare
     from hloexplorer.run.comparison import Comparison
     from hloexplorer.run.evaluation import evaluate
@@ -32,21 +36,26 @@ __all__ = [
     "ModuleGroup",
     "Pass",
     "Trace",
+    "blame",
     "catalogue",
     "compare",
+    "diff",
     "evaluate",
     "explore",
     "export_test",
+    "extract",
     "find_diamonds",
     "from_jax",
     "fuse_diamond",
     "load",
+    "load_dump",
     "match_diamond",
     "near_misses",
     "parse",
     "rule",
     "run_passes",
     "why_not",
+    "xla_trace",
 ]
 
 # Each is imported on first use, so that parsing never waits for JAX or the notebook stack.
@@ -57,15 +66,19 @@ _HOMES = {
     "ModuleGroup": "group.module_group",
     "Pass": "passes.custom",
     "Trace": "rewrite.trace",
+    "blame": "run.blaming.blame",
     "catalogue": "notebook.catalogue",
     "compare": "run.compare",
+    "diff": "loading.differences",
     "evaluate": "run.evaluation",
     "explore": "notebook.explore",
     "export_test": "rewrite.filecheck",
+    "extract": "rewrite.extraction",
     "find_diamonds": "passes.softmax.operations",
     "from_jax": "loading.jax_functions",
     "fuse_diamond": "passes.softmax.operations",
     "load": "loading.files",
+    "load_dump": "loading.compiler_traces",
     "load_ipython_extension": "notebook.extension",
     "match_diamond": "passes.softmax.operations",
     "near_misses": "passes.questions",
@@ -73,6 +86,7 @@ _HOMES = {
     "rule": "passes.custom",
     "run_passes": "passes.registry",
     "why_not": "passes.questions",
+    "xla_trace": "loading.compiler_traces",
 }
 
 

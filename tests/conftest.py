@@ -25,4 +25,4 @@ def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not HAS_GPU:
         pytest.skip("needs a CUDA GPU")
     if item.get_closest_marker("gpu_compiler"):
-        pytest.importorskip("jax_cuda13_plugin", reason="needs the gpu-compiler dependency group")
+        pytest.importorskip("jax_cuda13_plugin", reason="needs the gpu-compiler extra")

@@ -42,7 +42,7 @@ def from_jax(
 
 def _finished(module: Module, examples: list[dtypes.Array | None]) -> Module:
     module = _without_our_barriers(module)
-    return _with_examples(module, examples) if examples else module
+    return dataclasses.replace(module, example_inputs=typed_examples(module, examples))
 
 
 def lower(
@@ -103,7 +103,11 @@ def _without_our_barriers(module: Module) -> Module:
     return editor.graph.freeze()
 
 
-def _with_examples(module: Module, examples: list[dtypes.Array | None]) -> Module:
+def typed_examples(
+    module: Module, examples: list[dtypes.Array | None]
+) -> tuple[dtypes.Array | None, ...]:
+    if not examples:
+        return ()
     # The tokens of ordered effects come before the arrays.
     unknown = [None] * (len(module.entry.parameters) - len(examples))
     typed = (
@@ -112,4 +116,4 @@ def _with_examples(module: Module, examples: list[dtypes.Array | None]) -> Modul
         else value.astype(dtypes.numpy_dtype(parameter.shape.dtype), copy=False)
         for parameter, value in zip(module.entry.parameters, unknown + examples, strict=True)
     )
-    return dataclasses.replace(module, example_inputs=tuple(typed))
+    return tuple(typed)

@@ -1,6 +1,6 @@
 """A few instructions of a computation, as a module of their own."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 
 from hloexplorer.ir.module import CONTROL_PREDECESSORS, Computation, Instruction, Module
 from hloexplorer.ir.shape import tuple_shape
@@ -9,17 +9,21 @@ from hloexplorer.rewrite.graph import LiveComputation, Node
 _DEVICE_COUNTS = ("replica_count", "num_partitions")
 
 
-def excerpt(module: Module, computation: LiveComputation, kept: Set[Node]) -> Module:
-    """What they read from outside becomes a parameter, and what is read outside a result."""
+def excerpt(
+    module: Module, computation: LiveComputation, kept: Set[Node], results: Sequence[Node] = ()
+) -> Module:
+    """What they read from outside becomes a parameter, and by default what is read outside
+    becomes a result."""
     kept = {node for node in kept if node.opcode != "parameter"}
     inside = [node for node in computation.in_text_order() if node in kept]
-    inputs = dict.fromkeys(each for node in inside for each in node.operands if each not in kept)
+    read = (*(each for node in inside for each in node.operands), *results)
+    inputs = dict.fromkeys(each for each in read if each not in kept)
     instructions = [
         Instruction(node.name, "parameter", node.shape, payload=str(number))
         for number, node in enumerate(inputs)
     ]
     instructions += [n.instruction.with_attributes({CONTROL_PREDECESSORS: None}) for n in inside]
-    results = [
+    results = results or [
         node
         for node in inside
         if node.is_root or (node.operands and any(user not in kept for user in node.users))

@@ -1,25 +1,15 @@
 """A step as a standalone test in XLA's form: HLO with FileCheck lines."""
 
-import dataclasses
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import product
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Instruction, Module
 from hloexplorer.ir.order import post_order
-from hloexplorer.ir.parser import parse
-from hloexplorer.progress import Progress
-from hloexplorer.rewrite.changes import Put
-from hloexplorer.rewrite.driver import run_pipeline
-from hloexplorer.rewrite.excerpt import excerpt, with_idle_entry
-from hloexplorer.rewrite.graph import Graph
-from hloexplorer.rewrite.pipeline import Pipeline, Stage
-from hloexplorer.rewrite.trace import Step, StoppedError, Trace
+from hloexplorer.rewrite.isolation import isolated_step
+from hloexplorer.rewrite.pipeline import DISABLED_RULES
+from hloexplorer.rewrite.trace import Step, Trace
 
-_WIDENINGS = 8
 _CHECKED_ATTRIBUTES = (
     "dimensions",
     "direction",
@@ -40,62 +30,13 @@ def export_test(trace: Trace, step: int) -> str:
     the step's pass makes of it."""
     if not isinstance(trace, Trace):
         raise HloError(f"export_test takes a Trace, not {type(trace).__name__}.")
-    trace.check_step(step)
-    if not step:
-        raise HloError("Step 0 is the start module. The rewrites count from 1.")
-    chosen = trace.steps[step - 1]
-    a_pass = trace.pipeline.passes[chosen.pass_index]
-    options = {
-        option.name: trace.pipeline.options[option.name]
-        for option in a_pass.options
-        if trace.pipeline.options.get(option.name, option.default) != option.default
-    }
-    whole = trace.module_at(step - 1)
-    candidates = [] if a_pass.is_opaque else list(_excerpts(whole, chosen))
-    # On its own, a match may go to another rule: as when it was picked, or newly made in a sweep.
-    alone = {**options, "disabled_rules": [r.name for r in a_pass.rules if r is not chosen.rule]}
-    for modules, settings in product((candidates, [whole]), (options, alone)):
-        pipeline = Pipeline((Stage((a_pass,)),), settings)
-        for module in modules:
-            with suppress(StoppedError):
-                small = run_pipeline(_without_metadata(module), pipeline, Progress())
-                if any(each.rule is chosen.rule for each in small.steps):
-                    return _test_text(small, chosen, options, is_alone=settings is alone)
-    raise HloError(f"{a_pass.name} on its own does not repeat step {step}.")
+    small = isolated_step(trace, step, prefers_alone=False)
+    return _test_text(small, trace.steps[step - 1])
 
 
-def _excerpts(module: Module, step: Step) -> Iterator[Module]:
-    """The match alone, and then with more and more of what feeds it."""
-    computation = Graph(module).computations[step.computation]
-    if computation.name != module.entry_name and not computation.callers:
-        yield with_idle_entry(module, computation.name)
-    nodes = computation.nodes
-    gone = {c.old.name for c in step.changes if isinstance(c, Put) and c.old and not c.new}
-    matched = {nodes[name] for name in (*step.roles, *gone) if name in nodes}
-    kept = {node for node in matched if node.name in gone or not node.operands}
-    kept |= {node for node in matched if matched.intersection(node.operands)} | {nodes[step.root]}
-    for _ in range(_WIDENINGS):
-        yield excerpt(module, computation, kept)
-        kept |= {operand for node in kept for operand in node.operands}
-        kept |= {nodes[name] for name in step.replacement or () if name in nodes}
-
-
-def _without_metadata(module: Module) -> Module:
-    computations = {
-        name: dataclasses.replace(
-            each,
-            instructions={
-                key: instruction.with_attributes({"metadata": None})
-                for key, instruction in each.instructions.items()
-            },
-        )
-        for name, each in module.computations.items()
-    }
-    bare = dataclasses.replace(module, computations=computations, tables={})
-    return parse(str(bare), verify=False)
-
-
-def _test_text(small: Trace, step: Step, options: dict[str, object], *, is_alone: bool) -> str:
+def _test_text(small: Trace, step: Step) -> str:
+    options = dict(small.pipeline.options)
+    is_alone = options.pop(DISABLED_RULES.name, None) is not None
     notes = [f"RUN: hlo-opt %s --passes={step.pass_name} | FileCheck %s", ""]
     notes.append(f"{step.rule_name}: {step.rule.formula}")
     notes += [f"The pass needs {name}={value!r}." for name, value in options.items()]

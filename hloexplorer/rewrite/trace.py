@@ -27,7 +27,7 @@ class Step:
     """The instruction that the rule was tried on."""
     roles: Mapping[str, str]
     """What each matched instruction is to the rule, by the instruction's name."""
-    changes: tuple[Change, ...]
+    changes: Sequence[Change]
     replacement: tuple[str, str] | None
     """The instruction that was replaced, and the one that took over its users."""
     facts: Mapping[str, str]
@@ -80,9 +80,12 @@ class Trace:
     def changed(self) -> bool:
         return bool(self.steps)
 
+    def replay(self) -> Replay:
+        return Replay(self.before, self.steps)
+
     @cached_property
     def _replay(self) -> Replay:
-        return Replay(self.before, self.steps)
+        return self.replay()
 
     def check_step(self, step_count: object) -> None:
         if not (isinstance(step_count, Integral) and 0 <= int(step_count) <= len(self.steps)):

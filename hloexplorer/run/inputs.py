@@ -54,6 +54,16 @@ def choose_inputs(
     return per_device, " and ".join(origins) or "no inputs"
 
 
+def as_given(module: Module, inputs: PerDevice) -> list[Any]:
+    """These inputs, in the form in which a user would give them."""
+    arrays = iter(inputs[0] if len(inputs) == 1 else map(np.stack, zip(*inputs, strict=True)))
+
+    def nested(shape: Shape) -> Any:
+        return tuple(map(nested, shape.elements)) if shape.is_tuple else next(arrays)
+
+    return [nested(each.shape) for each in module.entry.parameters]
+
+
 def _shapes_for(shape: Shape, device_count: int) -> list[tuple[int, ...]]:
     """One value for all devices, or one for each."""
     return [shape.dims, (device_count, *shape.dims)]

@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from hloexplorer.ir.collectives import Grid
-from hloexplorer.xla.protocol import Job, PerDevice, Platform
+from hloexplorer.ir.dtypes import Array
+from hloexplorer.xla.protocol import Job, PerDevice, Platform, Status
 
 Key: TypeAlias = tuple[str, str]
 """A computation's name and an instruction's."""
@@ -42,6 +45,20 @@ class Summary(NamedTuple):
     inf_count: int
     runs: int
 
+    @staticmethod
+    def of(array: Array, earlier: "Summary | None" = None) -> "Summary":
+        earlier = earlier or Summary(np.inf, -np.inf, 0, 0, 0)
+        with np.errstate(all="ignore"):
+            numbers = np.abs(array) if array.dtype.kind == "c" else array.astype(np.float64)
+        finite, nan_count = numbers[np.isfinite(numbers)], int(np.isnan(numbers).sum())
+        return Summary(
+            float(finite.min(initial=earlier.least)),
+            float(finite.max(initial=earlier.greatest)),
+            earlier.nan_count + nan_count,
+            earlier.inf_count + numbers.size - finite.size - nan_count,
+            earlier.runs + 1,
+        )
+
 
 @dataclass(frozen=True)
 class Evaluate(Job):
@@ -61,3 +78,62 @@ class Evaluated(NamedTuple):
     """For each device."""
     first_nan: tuple[int, str, str] | None
     """The device, computation and instruction."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Where and how the jobs of one search run."""
+
+    grid: Grid
+    backend: str | None
+    max_loop_seconds: float
+
+
+@dataclass(frozen=True)
+class RunEach(Job):
+    """For each module, the reply has its outputs on each of the inputs, or why it cannot run."""
+
+    handler = "hloexplorer.xla.as_written.probes:run_each"
+    texts: list[str]
+    inputs: list[PerDevice]
+    setting: Setting
+    status: Status
+
+
+@dataclass(frozen=True)
+class RunCompiled(Job):
+    """The reply is the outputs."""
+
+    handler = "hloexplorer.xla.as_written.probes:run_compiled"
+    text: str
+    inputs: PerDevice
+    setting: Setting
+    disabled_passes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Fingerprint(Job):
+    """The reply is `Fingerprints`."""
+
+    handler = "hloexplorer.xla.as_written.probes:fingerprint"
+    text: str
+    inputs: PerDevice
+    setting: Setting
+
+
+Fingerprints: TypeAlias = dict[Key, list[list[bytes]]]
+"""For each instruction, on each device, a hash of each value that it gave."""
+
+
+@dataclass(frozen=True)
+class Fetch(Job):
+    """The reply has the array that each of these gave on one device, in one of its turns."""
+
+    handler = "hloexplorer.xla.as_written.probes:fetch"
+    text: str
+    inputs: PerDevice
+    setting: Setting
+    wanted: frozenset[Key]
+    device: int
+    turn: int
+    in_float64: bool = False

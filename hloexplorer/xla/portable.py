@@ -12,6 +12,7 @@ from hloexplorer.ir.shape import Shape, array_shape
 from hloexplorer.rewrite.editor import Editor
 from hloexplorer.rewrite.graph import Graph, Node
 from hloexplorer.rewrite.site import Site
+from hloexplorer.xla.library_calls import GEMM_TARGETS, gemm_results
 
 _ANNOTATIONS = dict.fromkeys(("metadata", "sharding", "origin"))
 _COMMUNICATING = COLLECTIVES | POINT_TO_POINT | {"async"}
@@ -113,6 +114,8 @@ def _restate(at: Site) -> None:
         _become(at, "call", node.operands, to_apply=node.attributes["calls"])
     elif node.instruction.custom_call_target in _IDENTITY_CALLS:
         _become(at, "copy", node.operands)
+    elif node.instruction.custom_call_target in GEMM_TARGETS:
+        _become(at, "tuple" if node.shape.is_tuple else "copy", gemm_results(at))
     elif node.opcode == "bitcast":
         _restate_bitcast(at)
     elif node.opcode == "constant" and literal.is_elided(node.instruction.payload):

@@ -22,7 +22,7 @@ from hloexplorer.xla.portable import as_synchronous, with_plain_ops
 from hloexplorer.xla.protocol import PerDevice, loop_message
 
 Observer: TypeAlias = Callable[[int, Computation, Instruction, Value], None]
-"""Gets each array as it is made, after the number of the device that made it."""
+"""Gets each value as it is made, after the number of the device that made it."""
 
 _STEPPED = COLLECTIVES | POINT_TO_POINT | {"async", "call", "conditional", "while"}
 
@@ -151,8 +151,7 @@ class _Device:
                     held.append(op)
                     continue
                 finished.add(op.name)
-                if op.shape.is_array and not isinstance(values[op.name], _InFlight):
-                    self._observer(self._number, computation, op, values[op.name])
+                self._observer(self._number, computation, op, values[op.name])
                 for name in op.operands:
                     uses_left[name] -= 1
                     if not uses_left[name]:

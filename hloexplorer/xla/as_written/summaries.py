@@ -1,10 +1,7 @@
 """A run that keeps each instruction's range, and notes where the first NaN appears."""
 
-import math
-
 import numpy as np
 
-from hloexplorer.ir.dtypes import Array
 from hloexplorer.ir.module import Computation, Instruction
 from hloexplorer.ir.parser import parse
 from hloexplorer.xla.as_written import Interpreter
@@ -13,7 +10,6 @@ from hloexplorer.xla.devices import choose_devices
 from hloexplorer.xla.inspection import Evaluate, Evaluated, Key, Summary
 from hloexplorer.xla.protocol import Report, Status, throttled
 
-_NOTHING_YET = Summary(math.inf, -math.inf, 0, 0, 0)
 # JAX hands NaN constants through these to selects that seldom choose them.
 _ONLY_HAND_ON = {"broadcast", "constant", "copy", "get-tuple-element", "parameter", "reshape"}
 
@@ -28,9 +24,12 @@ def evaluate(job: Evaluate, report: Report) -> Evaluated:
     def observe(number: int, computation: Computation, op: Instruction, value: Value) -> None:
         nonlocal first_nan
         module, key = modules[number % len(modules)], (computation.name, op.name)
-        if op.name not in module.computations[key[0]].instructions:
+        is_array = op.shape.is_array and hasattr(
+            value, "dtype"
+        )  # A start's value is not there yet.
+        if not is_array or op.name not in module.computations[key[0]].instructions:
             return
-        summary = _with_array(summaries[number].get(key, _NOTHING_YET), np.asarray(value))
+        summary = Summary.of(np.asarray(value), summaries[number].get(key))
         summaries[number][key] = summary
         is_input = op.opcode == "parameter" and computation.name == module.entry_name
         hands_on = op.opcode in _ONLY_HAND_ON or (op.opcode == "convert" and op.shape.is_scalar)
@@ -43,16 +42,3 @@ def evaluate(job: Evaluate, report: Report) -> Evaluated:
     interpreter = Interpreter(modules, job.grid, device, job.max_loop_seconds, on_instruction)
     outputs = interpreter.run(job.inputs, observe)
     return Evaluated(platform, outputs, summaries, first_nan)
-
-
-def _with_array(earlier: Summary, array: Array) -> Summary:
-    with np.errstate(all="ignore"):
-        numbers = np.abs(array) if array.dtype.kind == "c" else array.astype(np.float64)
-    finite, nan_count = numbers[np.isfinite(numbers)], int(np.isnan(numbers).sum())
-    return Summary(
-        min(earlier.least, float(finite.min(initial=math.inf))),
-        max(earlier.greatest, float(finite.max(initial=-math.inf))),
-        earlier.nan_count + nan_count,
-        earlier.inf_count + numbers.size - finite.size - nan_count,
-        earlier.runs + 1,
-    )

@@ -1,0 +1,1 @@
+"""How two modules differ in structure, whatever their names and the order of their lines."""

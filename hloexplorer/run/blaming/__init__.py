@@ -1,0 +1,1 @@
+"""Finding the step that changed a result, and inside it the instruction and the element."""
