@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from hloexplorer.loading.jax_functions import from_jax
     from hloexplorer.notebook.catalogue import catalogue
     from hloexplorer.notebook.explore import explore
+    from hloexplorer.notebook.sweep import sweep
     from hloexplorer.passes.custom import Pass, rule
     from hloexplorer.passes.questions import near_misses, why_not
     from hloexplorer.passes.registry import run_passes
@@ -54,6 +55,7 @@ __all__ = [
     "parse",
     "rule",
     "run_passes",
+    "sweep",
     "why_not",
     "xla_trace",
 ]
@@ -85,6 +87,7 @@ _HOMES = {
     "parse": "ir.parser",
     "rule": "passes.custom",
     "run_passes": "passes.registry",
+    "sweep": "notebook.sweep",
     "why_not": "passes.questions",
     "xla_trace": "loading.compiler_traces",
 }

@@ -56,7 +56,8 @@ def add_parser(new_parser: NewParser) -> argparse.ArgumentParser:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from hloexplorer.run.compare import Settings, compare_sides
+    from hloexplorer.run.compare import compare_sides
+    from hloexplorer.run.settings import Settings
     from hloexplorer.run.sides import choose_sides
 
     needs_trace = asks_for_passes(arguments) or arguments.steps

@@ -17,6 +17,7 @@ from hloexplorer.loading.files import load
 from hloexplorer.passes.zoom import Zoom, counterpart, zoom
 from hloexplorer.rewrite.snapshots import Snapshot, SnapshotTrace
 from hloexplorer.xla.client import ask_worker
+from hloexplorer.xla.flags import read_flags
 from hloexplorer.xla.gpu_targets import TARGETS, target_config, target_named_in
 
 
@@ -114,7 +115,7 @@ def xla_trace(
     /,
     *args: Any,
     target: str | None = None,
-    flags: Mapping[str, Any] | None = None,
+    flags: Mapping[str, Any] | str | None = None,
     static_argnums: int | Iterable[int] = (),
     static_argnames: str | Iterable[str] = (),
     **kwargs: Any,
@@ -132,8 +133,7 @@ def xla_trace(
         known = ["cpu", "gpu", *TARGETS]
         hint = suggestion(str(name), known)
         raise HloError(f"There is no target {target!r}.{hint} Known: {', '.join(known)}.")
-    if not isinstance(flags, Mapping | None):
-        raise HloError(f"flags is a dictionary of XLA's flags, not {flags!r}.")
+    chosen_flags = read_flags(flags)
     platform = "cuda" if name in TARGETS else "cpu" if name == "cpu" else None
     lowered, examples = lower(fn, args, kwargs, static_argnums, static_argnames, platform)
     job = tracing.dump_job(lowered, keeps_constants=False)
@@ -142,7 +142,7 @@ def xla_trace(
         job,
         flags={
             **job.flags,
-            **(flags or {}),
+            **chosen_flags,
             "xla_dump_to": folder.name,
             "xla_dump_hlo_pass_re": ".*",
         },

@@ -8,8 +8,9 @@ import ipywidgets as widgets
 from hloexplorer.notebook.background import BackgroundJob, error_html
 from hloexplorer.render.report import comparison_html
 from hloexplorer.rewrite.trace import Trace
-from hloexplorer.run.compare import Settings, compare_sides
+from hloexplorer.run.compare import compare_sides
 from hloexplorer.run.comparison import Comparison
+from hloexplorer.run.settings import Settings
 from hloexplorer.run.sides import choose_sides
 
 __all__ = ["RunPanel", "error_html"]

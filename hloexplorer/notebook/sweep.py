@@ -11,9 +11,9 @@ from hloexplorer.notebook.background import BackgroundJob
 from hloexplorer.passes.registry import PassChoice, build_pipeline
 from hloexplorer.render.sweep_report import sweep_html
 from hloexplorer.run import sweep as sweeping
-from hloexplorer.run.compare import Settings
-from hloexplorer.run.flags import flag_pair
+from hloexplorer.run.settings import Settings
 from hloexplorer.run.sweep import Point, Shapes, Study
+from hloexplorer.xla.flags import flag_pair
 
 _ALWAYS_OFFERED = ("f32", "bf16", "f16", "f64")
 

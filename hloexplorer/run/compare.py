@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,35 +17,13 @@ from hloexplorer.run.differences import Verdict, difference, worst
 from hloexplorer.run.inputs import choose_inputs
 from hloexplorer.run.notes import profile_notes, run_notes
 from hloexplorer.run.preflight import check_comparable
-from hloexplorer.run.sides import Sides, choose_sides, passes_under_study, variants
+from hloexplorer.run.settings import Settings
+from hloexplorer.run.sides import Sides, choose_sides
 from hloexplorer.run.timing import Timing, time_ratio
 from hloexplorer.units import counted
 from hloexplorer.versions import versions
 from hloexplorer.xla.client import ask_worker
 from hloexplorer.xla.protocol import MAX_LOOP_SECONDS, Hosts, Platform, Profile, Run, RunReport
-
-__all__ = ["Settings", "compare", "compare_sides", "passes_under_study", "variants"]
-
-_BACKENDS = {None: None, "cpu": "cpu", "gpu": "gpu", "cuda": "gpu"}
-
-
-@dataclass(frozen=True)
-class Settings:
-    seed: int = 0
-    backend: str | None = None
-    rtol: float | None = None
-    atol: float | None = None
-    timing: bool = True
-    max_loop_seconds: float = MAX_LOOP_SECONDS
-
-    def __post_init__(self) -> None:
-        if self.backend not in _BACKENDS:
-            raise HloError(f"The backend is 'cpu' or 'gpu', not {self.backend!r}.")
-        for name in ("seed", "rtol", "atol", "max_loop_seconds"):
-            number = getattr(self, name)
-            kind = int | np.integer if name == "seed" else int | float | np.number
-            if number is not None and not (isinstance(number, kind) and number >= 0):
-                raise HloError(f"{name} must be zero or more, not {number!r}.")
 
 
 def compare(
@@ -91,7 +68,7 @@ def compare_sides(
     job = Run(
         sides.variants(),
         grid,
-        _BACKENDS[settings.backend],
+        settings.platform,
         arrays,
         settings.max_loop_seconds,
         settings.timing,

@@ -15,7 +15,7 @@ from hloexplorer.ir.module import Module
 from hloexplorer.loading.sources import as_module
 from hloexplorer.run.inputs import choose_inputs
 from hloexplorer.run.preflight import check_comparable
-from hloexplorer.run.settings import check_settings
+from hloexplorer.run.settings import Settings
 from hloexplorer.units import counted
 from hloexplorer.xla.client import ask_worker
 from hloexplorer.xla.inspection import Evaluate, Evaluated, Key, Summary
@@ -72,7 +72,7 @@ def evaluate(
 
     The keywords are as for `compare`. A group's `inputs` are a list of each module's.
     """
-    backend = check_settings(backend, seed=seed, max_loop_seconds=max_loop_seconds)
+    backend = Settings(seed, backend, max_loop_seconds=max_loop_seconds).platform
     modules = source.modules if isinstance(source, ModuleGroup) else (as_module(source),)
     grid = device_grid(*modules)
     if len(modules) > 1:

@@ -1,18 +1,34 @@
-"""Checking the keywords that every kind of run takes."""
+"""The keywords that every kind of run takes, checked."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from hloexplorer.errors import HloError
+from hloexplorer.xla.protocol import MAX_LOOP_SECONDS
 
 _BACKENDS = {None: None, "cpu": "cpu", "gpu": "gpu", "cuda": "gpu"}
 
 
-def check_settings(backend: str | None, **numbers: object) -> str | None:
-    """Gives the backend by its one name."""
-    if backend not in _BACKENDS:
-        raise HloError(f"The backend is 'cpu' or 'gpu', not {backend!r}.")
-    for name, number in numbers.items():
-        kind = int | np.integer if name == "seed" else int | float | np.number
-        if number is not None and not (isinstance(number, kind) and number >= 0):
-            raise HloError(f"{name} must be zero or more, not {number!r}.")
-    return _BACKENDS[backend]
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 0
+    backend: str | None = None
+    rtol: float | None = None
+    atol: float | None = None
+    timing: bool = True
+    max_loop_seconds: float = MAX_LOOP_SECONDS
+
+    def __post_init__(self) -> None:
+        if self.backend not in _BACKENDS:
+            raise HloError(f"The backend is 'cpu' or 'gpu', not {self.backend!r}.")
+        for name in ("seed", "rtol", "atol", "max_loop_seconds"):
+            number = getattr(self, name)
+            kind = int | np.integer if name == "seed" else int | float | np.number
+            if number is not None and not (isinstance(number, kind) and number >= 0):
+                raise HloError(f"{name} must be zero or more, not {number!r}.")
+
+    @property
+    def platform(self) -> str | None:
+        """The backend, by its one name."""
+        return _BACKENDS[self.backend]

@@ -6,7 +6,7 @@ from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
 from hloexplorer.loading.sources import as_module
 from hloexplorer.rewrite.trace import Trace
-from hloexplorer.run.flags import flag_pair, flags_text
+from hloexplorer.xla.flags import flag_pair, flags_text
 from hloexplorer.xla.protocol import Flags, Variant
 
 

@@ -17,9 +17,10 @@ from hloexplorer.loading.jax_functions import from_jax
 from hloexplorer.progress import Progress, new_progress, reporting_to
 from hloexplorer.rewrite.driver import run_pipeline
 from hloexplorer.rewrite.pipeline import Pipeline
-from hloexplorer.run.compare import Settings, compare_sides
+from hloexplorer.run.compare import compare_sides
 from hloexplorer.run.comparison import Comparison, as_dictionary, records
 from hloexplorer.run.formats import csv_text, json_text
+from hloexplorer.run.settings import Settings
 from hloexplorer.run.sides import Sides, choose_sides
 from hloexplorer.xla import jax_api
 

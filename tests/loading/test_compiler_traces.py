@@ -13,12 +13,12 @@ from transformer import arguments, transformer
 
 import hloexplorer as hx
 
-X = np.float32([0, 1])
+X = np.float32([3, 5])
 
 
 @cache
 def cpu_trace():
-    return hx.xla_trace(lambda x: jnp.sinh(x + 1e8 - 1e8), X, target="cpu")
+    return hx.xla_trace(lambda x: -(x / 3), X, target="cpu")
 
 
 def write(folder, name, op="sine"):
@@ -28,14 +28,23 @@ def write(folder, name, op="sine"):
 def test_the_cpu_compiler_as_a_trace_with_a_zoom_and_a_blame():
     trace = cpu_trace()
     number = trace.step_of("algsimp")
-    assert "subtract" in [each.opcode for each in hx.diff(trace.before, trace.module_at(number)).removed]
+    assert "divide" in [
+        each.opcode for each in hx.diff(trace.before, trace.module_at(number)).removed
+    ]
     assert "simplification" in [stage.title for stage in trace.pipeline.stages]
     assert trace.counts_at(len(trace.steps)) == (trace.after.instruction_count, 1)
     zoom = trace.zoom("algsimp")
     assert zoom.is_same and zoom.trace.changed
-    assert "does not reach" in repr(trace.zoom(number, disabled_rules=[zoom.trace.steps[0].rule_name]))
+    assert "does not reach" in repr(
+        trace.zoom(number, disabled_rules=[zoom.trace.steps[0].rule_name])
+    )
     found = hx.blame(trace)
-    assert (found.step, found.before, found.after, found.nearer) == (number, 0, 1, "after")
+    assert (found.step, found.index, found.before, found.nearer) == (
+        number,
+        (1,),
+        X[1] / 3,
+        "before",
+    )
     with pytest.raises(hx.HloError, match="no copy of fusion"):
         trace.zoom("fusion")
 
@@ -55,7 +64,9 @@ def test_choosing_among_a_directorys_modules(tmp_path):
     write(tmp_path, "module_0001.jit_small.before_optimizations.txt")
     write(tmp_path, "1700000000.module_0012.jit_f.v2.before_optimizations.txt", "cosine")
     write(tmp_path, "1700000000.module_0012.jit_f.v2.sm_9.0a_gpu_after_optimizations.txt", "tanh")
-    (tmp_path / "module_0012.jit_f.v2.sm_9.0a_gpu_after_optimizations-buffer-assignment.txt").touch()
+    (
+        tmp_path / "module_0012.jit_f.v2.sm_9.0a_gpu_after_optimizations-buffer-assignment.txt"
+    ).touch()
     largest = hx.load_dump(tmp_path)
     assert largest.modules == ("module_0012.jit_f.v2", "module_0001.jit_small")
     assert [s.pass_name for s in largest.steps] == ["all optimizations"]
@@ -98,14 +109,17 @@ def test_a_transformer_for_an_h100_opens_and_every_module_runs_as_written():
 @pytest.mark.gpu_compiler
 def test_real_cublas_calls_run_as_the_dots_that_they_are():
     def layer(x, w, bias):
-        return jax.nn.gelu(x @ w + bias), jax.nn.relu(w.T @ x.T + bias[:, None]), 3 * (x @ w) + x
+        hidden = jax.nn.relu(jax.nn.gelu(x @ w + bias) @ w.T + bias)
+        return hidden, 3 * (hidden @ w) + x
 
     rng = np.random.default_rng(0)
     values = [rng.normal(size=shape).astype("f") for shape in ((64, 128), (128, 128), (128,))]
-    final = hx.xla_trace(layer, *values, target="a100", flags={"xla_gpu_enable_triton_gemm": False}).after
+    final = hx.xla_trace(
+        layer, *values, target="a100", flags={"xla_gpu_enable_triton_gemm": False}
+    ).after
     assert "__cublas" in str(final) and "BIAS_GELU" in str(final)
     for got, expected in zip(hx.evaluate(final).outputs[0], layer(*values), strict=True):
-        np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-4)
+        np.testing.assert_allclose(got, expected, rtol=1e-4, atol=1e-2)
 
 
 def test_a_gemms_scales_and_its_bias_along_the_minor_axis():

@@ -64,7 +64,7 @@ BODY = """x = f32[2,2] parameter(0)  y = f32[2,2] parameter(1)  half = f32[] con
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ("constant(0.5)", "constant(5e-1), metadata={op_name=\"other\"}", ([], [], [])),
+        ("constant(0.5)", 'constant(5e-1), metadata={op_name="other"}', ([], [], [])),
         ("f32[2,2] transpose", "f32[2,2]{1,0} transpose", ([], [], [])),
         ("f32[2,2] transpose", "f32[2,2]{0,1} transpose", ([], [], [("t", "layout")])),
         ("constant(0.5)", "constant(2)", ([], [], [("half", "value")])),

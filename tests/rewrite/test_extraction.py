@@ -37,7 +37,11 @@ def test_an_output_keeps_its_example_inputs_and_so_its_values():
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [({}, "either names or output"), ({"names": "bb"}, "Did you mean 'b'"), ({"output": 3}, "has 3")],
+    [
+        ({}, "either names or output"),
+        ({"names": "bb"}, "Did you mean 'b'"),
+        ({"output": 3}, "has 3"),
+    ],
 )
 def test_mistakes_are_named(arguments, message):
     with pytest.raises(hx.HloError, match=message):

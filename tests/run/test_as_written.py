@@ -9,8 +9,8 @@ from support import entry
 import hloexplorer as hx
 from hloexplorer.ir.collectives import device_grid
 from hloexplorer.progress import Progress
-from hloexplorer.run.compare import variants
 from hloexplorer.run.inputs import choose_inputs
+from hloexplorer.run.sides import variants
 from hloexplorer.xla.client import ask_worker
 from hloexplorer.xla.protocol import Run
 

@@ -68,13 +68,13 @@ def test_a_wrong_rule_is_found_in_a_hundred_steps():
         at.require(at.root.name == "slip", "it is the one")
         return at.op("subtract", b, a)
 
-    lines = [f"v{n + 1} = negate(negate(v{n}))" for n in range(110)]
+    lines = [f"v{n + 1} = negate(negate(v{n}))" for n in range(104)]
     lines[70] = "slip = subtract(v70, sine(v0))  v71 = cosine(exponential(slip))"
     module = entry("v0 = f32[4] parameter(0)\n" + "\n".join(lines))
     trace = hx.run_passes(module, ["algsimp", flip, "dce"])
-    found = hx.blame(trace)
+    found = hx.blame(trace, inputs=[[1, 2, 3, 4]])
     assert len(trace.steps) > 100
-    assert (found.step, found.rule_name, found.instruction) == (110, "flip", "slip")
+    assert (found.step, found.rule_name, found.instruction) == (104, "flip", "slip")
 
 
 def test_a_difference_that_goes_away_again_is_found():
@@ -117,7 +117,10 @@ def test_inside_a_loop_it_names_the_turn():
 
 
 def test_it_says_when_only_the_compiled_run_differs():
-    trace = hx.run_passes(hx.from_jax(lambda x: x + 1e8 - 1e8, np.float32(1)), ["dce"])
+    trace = hx.run_passes(
+        hx.from_jax(lambda x: (x.astype("bfloat16") + 256).astype("f") - 256, np.float32([0.5, 1])),
+        ["dce"],
+    )
     found = hx.blame(trace)
     assert found.step is None and "Only the compiled run differs: from as written to jit" in str(
         found

@@ -12,7 +12,7 @@ import ipywidgets as widgets
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
 from hloexplorer.ir.parser import parse
-from hloexplorer.notebook.run_panel import error_html
+from hloexplorer.notebook.background import error_html
 from hloexplorer.notebook.tool import Tool, button, row
 from hloexplorer.render.reasons import panel_html
 from hloexplorer.rewrite.filecheck import export_test

@@ -84,7 +84,7 @@ def _search(diamond: Diamond, device: Device, shape_size: ShapeSize) -> TileChoi
     warps = 2 ** np.searchsorted(_LARGEST_TILE_BY_WARPS, largest)
     flops = sum(
         (
-            blocks * size * use.is_distinct * _flops_per_element(use.node)
+            blocks * size * use.is_distinct * flops_per_element(use.node)
             for use, size in zip(uses, sizes, strict=True)
             if not diamond.is_input(use.node)
         ),
@@ -94,7 +94,7 @@ def _search(diamond: Diamond, device: Device, shape_size: ShapeSize) -> TileChoi
     for node in filter(diamond.is_input, diamond.nodes):
         reads = [use for use in uses if use.node is node]
         memory += _read_seconds(reads, shape_size(node.shape), blocks, device)
-    seconds = _overlap(_compute_seconds(flops, blocks, warps, device), memory)
+    seconds = overlap(compute_seconds(flops, blocks, warps, device), memory)
     spills = largest > _SHARE_OF_REGISTERS_FOR_A_TILE * device.registers_per_block_limit
     seconds[spills] = math.inf
     valid = np.flatnonzero(is_valid)
@@ -111,17 +111,17 @@ def unfused_seconds(diamond: Diamond, device: Device, shape_size: ShapeSize) -> 
         inputs |= {diamond.reduce} - {output}
         nodes = post_order([output], lambda n, ends=inputs: () if n in ends else n.operands)  # type: ignore[misc]
         moved = sum(shape_size(node.shape) for node in nodes if node in inputs or node is output)
-        flops = sum(_flops_per_element(n) * n.shape.size for n in nodes if n not in inputs)
+        flops = sum(flops_per_element(n) * n.shape.size for n in nodes if n not in inputs)
         threads = max(node.shape.size for node in nodes)
         blocks = np.array([math.ceil(threads / (4 * device.threads_per_warp))])
-        compute = _compute_seconds(np.array([flops]), blocks, np.array([4]), device)
-        total += _overlap(compute, moved / _reachable(device.memory_bandwidth, blocks, device))[0]
+        compute = compute_seconds(np.array([flops]), blocks, np.array([4]), device)
+        total += overlap(compute, moved / reachable(device.memory_bandwidth, blocks, device))[0]
     return total
 
 
-def _flops_per_element(node: Node) -> int:
+def flops_per_element(node: Node) -> int:
     if node.opcode == "reduce":
-        combine = sum(map(_flops_per_element, node.callees[0].nodes.values()))
+        combine = sum(map(flops_per_element, node.callees[0].nodes.values()))
         return combine * (node.operands[0].shape.dims[-1] - 1)
     return _CYCLES.get(node.opcode, _CYCLES_OF_OTHER_OPS) if node.opcode in ELEMENTWISE else 0
 
@@ -142,7 +142,7 @@ def _coalescing(use: TiledUse) -> Array:
     return share
 
 
-def _reachable(bandwidth: float | Array, blocks: Array, device: Device) -> Array:
+def reachable(bandwidth: float | Array, blocks: Array, device: Device) -> Array:
     """A few blocks cannot keep the memory system busy."""
     limit: Array = blocks * device.clock_rate_ghz * 1e9 * _BYTES_PER_BLOCK_PER_CLOCK
     return np.minimum(bandwidth, limit)
@@ -158,12 +158,12 @@ def _read_seconds(uses: list[TiledUse], byte_size: int, blocks: Array, device: D
     l1_size = device.core_count * (2048 if device.is_cuda else 16384)
     cached = _L2_SPEEDUP * np.where(first < l1_size, _L1_SPEEDUP, 1)
     again = np.where(first < device.l2_cache_size, cached, coalescing)
-    seconds: Array = first / _reachable(device.memory_bandwidth * coalescing, blocks, device)
-    seconds += (total - first) / _reachable(device.memory_bandwidth * again, blocks, device)
+    seconds: Array = first / reachable(device.memory_bandwidth * coalescing, blocks, device)
+    seconds += (total - first) / reachable(device.memory_bandwidth * again, blocks, device)
     return seconds
 
 
-def _compute_seconds(flops: Array, blocks: Array, warps: Array, device: Device) -> Array:
+def compute_seconds(flops: Array, blocks: Array, warps: Array, device: Device) -> Array:
     fpus = np.minimum(warps * device.threads_per_warp, device.fpus_per_core)
     cores = np.minimum(blocks, device.core_count)
     flops_per_nanosecond = max(1, int(2 * device.clock_rate_ghz))
@@ -171,6 +171,6 @@ def _compute_seconds(flops: Array, blocks: Array, warps: Array, device: Device) 
     return seconds
 
 
-def _overlap(compute: Array, memory: Array) -> Array:
+def overlap(compute: Array, memory: Array) -> Array:
     seconds: Array = compute + memory - _COMPUTE_MEMORY_OVERLAP * np.minimum(compute, memory)
     return seconds

@@ -42,12 +42,12 @@ def kernel_seconds(fusion: Node, byte_count: int, device: Device) -> float | Non
     threads = max(leaf.size for node in nodes for leaf in node.shape.leaves())
     blocks = np.array([math.ceil(threads / (_WARPS * device.threads_per_warp))])
     flops = np.array([sum(map(_flops, nodes))])
-    compute = cost_model._compute_seconds(flops, blocks, np.array([_WARPS]), device)
-    memory = byte_count / cost_model._reachable(device.memory_bandwidth, blocks, device)
-    return float(cost_model._overlap(compute, memory)[0])
+    compute = cost_model.compute_seconds(flops, blocks, np.array([_WARPS]), device)
+    memory = byte_count / cost_model.reachable(device.memory_bandwidth, blocks, device)
+    return float(cost_model.overlap(compute, memory)[0])
 
 
 def _flops(node: Node) -> int:
     if node.opcode == "reduce":
         return node.operands[0].shape.size * sum(map(_flops, node.callees[0].nodes.values()))
-    return cost_model._flops_per_element(node) * node.shape.size if node.shape.is_array else 0
+    return cost_model.flops_per_element(node) * node.shape.size if node.shape.is_array else 0

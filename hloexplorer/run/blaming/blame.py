@@ -17,11 +17,11 @@ from hloexplorer.run.blaming.elements import Index, elements_behind, worst_eleme
 from hloexplorer.run.blaming.finding import Blame, Shown
 from hloexplorer.run.blaming.origin import Origin, Walk, key_of
 from hloexplorer.run.blaming.search import Culprit, Search, Tolerance
-from hloexplorer.run.compare import passes_under_study
 from hloexplorer.run.evaluation import number_text, summary_text
 from hloexplorer.run.inputs import as_given, choose_inputs
 from hloexplorer.run.preflight import check_comparable
-from hloexplorer.run.settings import check_settings
+from hloexplorer.run.settings import Settings
+from hloexplorer.run.sides import passes_under_study
 from hloexplorer.xla.client import ask_worker
 from hloexplorer.xla.inspection import Fetch, Fingerprint, RunCompiled, Setting, Summary
 from hloexplorer.xla.protocol import MAX_LOOP_SECONDS, PerDevice
@@ -46,9 +46,7 @@ def blame(
     """
     if not isinstance(trace, Trace):
         raise HloError(f"blame takes a Trace, not {type(trace).__name__}. Use run_passes first.")
-    backend = check_settings(
-        backend, seed=seed, rtol=rtol, atol=atol, max_loop_seconds=max_loop_seconds
-    )
+    backend = Settings(seed, backend, rtol, atol, max_loop_seconds=max_loop_seconds).platform
     start, tolerance = trace.before, Tolerance(rtol, atol)
     setting = Setting(device_grid(start), backend, max_loop_seconds)
     check_comparable(start, start, setting.grid.size)

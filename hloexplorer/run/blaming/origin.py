@@ -10,6 +10,7 @@ from hloexplorer.rewrite.trace import Step
 from hloexplorer.xla.inspection import Fingerprints
 
 Pair: TypeAlias = tuple[Node, Node]
+_ONLY_MOVE = {"bitcast", "broadcast", "convert", "copy", "reshape", "slice", "transpose"}
 _NO_BEARING_ON_VALUES = dict.fromkeys(
     ("layout", "backend_config", "sharding", "frontend_attributes")
 )
@@ -47,11 +48,12 @@ class Walk:
         return found
 
     def _untouched_pairs(self) -> Iterator[Pair]:
-        """One that differs lies below a real change, and the first lies below the first."""
+        """One that differs lies below a real change, and the first lies below the first. A mere
+        broadcast does not count: that of 3 in `x / 3` becomes that of a third."""
         changed = {each.before[:2] for each in self._diff.changed}
         for node in self._old.entry.in_text_order():
             partner = self._diff.partners.get(key_of(node))
-            if partner and key_of(node) not in changed:
+            if partner and key_of(node) not in changed and node.opcode not in _ONLY_MOVE:
                 yield node, self._new.computations[partner[0]].nodes[partner[1]]
 
     def _differs(self, pair: Pair) -> Origin | None:

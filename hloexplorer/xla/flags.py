@@ -18,7 +18,7 @@ def flag_pair(given: object) -> tuple[Flags, Flags]:
         raise HloError(
             "flags takes two sets, for before and after, as in ({}, {'xla_gpu_autotune_level': 0})."
         )
-    return _flags(given[0]), _flags(given[1])
+    return read_flags(given[0]), read_flags(given[1])
 
 
 def flags_text(flags: Flags) -> str:
@@ -26,7 +26,7 @@ def flags_text(flags: Flags) -> str:
     return shlex.join(map("{}={}".format, flags, spelled))
 
 
-def _flags(given: object) -> Flags:
+def read_flags(given: object) -> Flags:
     if isinstance(given, str):
         try:
             settings = [word.partition("=") for word in shlex.split(given) if word.strip()]
