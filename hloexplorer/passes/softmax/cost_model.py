@@ -63,7 +63,7 @@ def best_tile(diamond: Diamond, device: Device, shape_size: ShapeSize) -> TileCh
             node.shape,
             node.opcode,
             node.dimensions,
-            _flops_per_element(node),
+            flops_per_element(node),
             *map(numbers.get, node.operands),
         )
         for node in diamond.nodes
