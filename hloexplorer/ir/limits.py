@@ -1,10 +1,28 @@
 """The limits on what is read. docs/limits.md states them."""
 
+from itertools import islice
+
+from hloexplorer.ir.shape import Shape
+
 MAX_INPUT_BYTES = 500_000_000
 """A file's size, before and after gzip; for a string, its characters."""
 MAX_NESTING = 64
 """How deep tuples, and instructions or computations written inside others, may nest."""
 MAX_RANK = 256
 MAX_ARRAY_ELEMENTS = 2**63 - 1
-MAX_INFERRED_LEAVES = 100_000
-"""Of a tuple whose shape is left out. Each such line can double it."""
+MAX_INFERRED_SHAPES = 100_000
+"""In a tuple whose shape is left out. Each such line can double their number."""
+
+
+def check_tuple_size(inferred: Shape) -> None:
+    """Raises ValueError if it is too deep or too large."""
+    level, count = [inferred], 0
+    for _ in range(MAX_NESTING + 1):
+        inner = (element for shape in level for element in shape.elements)
+        level = list(islice(inner, MAX_INFERRED_SHAPES + 1))
+        count += len(level)
+        if count > MAX_INFERRED_SHAPES:
+            raise ValueError(f"this tuple holds more than {MAX_INFERRED_SHAPES:,} shapes")
+        if not level:
+            return
+    raise ValueError(f"tuples nest more than {MAX_NESTING} deep")

@@ -5,14 +5,13 @@ import sys
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
-from itertools import islice
 
 from hloexplorer.errors import HloError, HloTextError
 from hloexplorer.ir import attributes as values
 from hloexplorer.ir import verifier
 from hloexplorer.ir.garbage import rare_collections
 from hloexplorer.ir.inference import ShapeError, infer_shape
-from hloexplorer.ir.limits import MAX_INFERRED_LEAVES, MAX_NESTING
+from hloexplorer.ir.limits import MAX_NESTING, check_tuple_size
 from hloexplorer.ir.module import CONTROL_PREDECESSORS, Computation, Instruction, Module
 from hloexplorer.ir.opcodes import CALLEE_ATTRIBUTES
 from hloexplorer.ir.pasted import Piece, holds_hlo, is_damaged, pieces_of
@@ -33,7 +32,7 @@ _ROOT = re.compile(r"ROOT\s+(?=[%\w])")
 _TABLE = re.compile(r"(FileNames|FunctionNames|FileLocations|StackFrames)\b(?!\s*[({=.\-])")
 _TABLE_ROW = re.compile(rf"([0-9]{{1,18}})\s+({values.STRING}|\{{[^{{}}]*\}})")
 _COMPUTATION_START = re.compile(COMPUTATION_START)
-_USUAL_START = re.compile(INSTRUCTION_START)
+_INSTRUCTION_START = re.compile(INSTRUCTION_START)
 _ASSIGNMENT = re.compile(rf"(?:ROOT\s+)?%?{NAME}\s*=")
 _INLINE_COMPUTATION = re.compile(rf"\{{\s*{_ASSIGNMENT.pattern}")
 _OPCODE = re.compile(r"([a-z][a-z0-9\-]*+)\s*(?=\()")
@@ -119,6 +118,7 @@ class _Parser:
                 raise scan.error(f"'{entry}' is already the ENTRY", is_entry.start())
             computation = self._computation()
             entry = computation.name if is_entry else entry
+        # XLA prints an ENTRY last. Text without % was written by hand, and need not have one.
         if not entry and "entry_computation_layout" in attributes and "%" in scan.text:
             raise scan.error("the text ends with no ENTRY computation. Is it cut off?")
         entry = entry or next(reversed(self._computations))
@@ -196,8 +196,9 @@ class _Parser:
         return computation
 
     def _bare_instructions_end(self) -> bool:
+        """With no brace to close them, they end at a line of other text."""
         scan = self._scan
-        if scan.sees(_USUAL_START):
+        if scan.sees(_INSTRUCTION_START):
             return False
         space = scan.text[max(0, scan.offset - 1000) : scan.offset]
         is_new_line = "\n" in space[len(space.rstrip()) :]
@@ -249,7 +250,7 @@ class _Parser:
             else:
                 scan.offset = found.end()
             fields = name, sys.intern(opcode), shape, operands, attributes, payload, position
-            scope[name] = tuple.__new__(Instruction, fields)
+            scope[name] = tuple.__new__(Instruction, fields)  # Twice as quick as calling it.
             if is_root:
                 roots.append(scope[name])
 
@@ -298,21 +299,11 @@ class _Parser:
         except ShapeError as error:
             raise self._scan.error(f"'{bare.name}': {error}", bare.position) from None
         if shape.is_tuple and not any(shape is each for each in operands):
-            self._check_size(shape, bare.position)
+            try:
+                check_tuple_size(shape)
+            except ValueError as error:
+                raise self._scan.error(str(error), bare.position) from None
         return bare._replace(shape=shape)
-
-    def _check_size(self, inferred: Shape, offset: int) -> None:
-        level, count = [inferred], 0
-        for _ in range(MAX_NESTING + 1):
-            inner = (element for shape in level for element in shape.elements)
-            level = list(islice(inner, MAX_INFERRED_LEAVES + 1))
-            count += len(level)
-            if count > MAX_INFERRED_LEAVES:
-                reason = f"this tuple holds more than {MAX_INFERRED_LEAVES:,} shapes"
-                raise self._scan.error(reason, offset)
-            if not level:
-                return
-        raise self._scan.error(f"tuples nest more than {MAX_NESTING} deep", offset)
 
     def _operand(self, scope: dict[str, Instruction]) -> str:
         scan = self._scan

@@ -1,6 +1,6 @@
 """Runs passes over a graph and records each rewrite as a step."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,13 +10,14 @@ from hloexplorer.ir.module import Module
 from hloexplorer.progress import Progress
 from hloexplorer.rewrite.checks import Check, RefusedError
 from hloexplorer.rewrite.editor import Editor
-from hloexplorer.rewrite.graph import Graph, LiveComputation, Node, by_position
+from hloexplorer.rewrite.graph import Graph, LiveComputation, Node
 from hloexplorer.rewrite.pace import Pace
 from hloexplorer.rewrite.pipeline import DISABLED_RULES, Pass, Pipeline, listed_names
 from hloexplorer.rewrite.precision import mixed_precision_near
 from hloexplorer.rewrite.rule import Rule
 from hloexplorer.rewrite.site import Site
 from hloexplorer.rewrite.trace import Step, StoppedError, Trace
+from hloexplorer.rewrite.walk import visit_order
 
 MAX_ROUNDS = 200
 _PATTERN_DEPTH = 3
@@ -132,7 +133,7 @@ class Driver:
             self._editor.roll_back()
             return False
         except Exception as error:
-            self._give_up(rule, node, error)
+            self._stop_unless_mixed(rule, node, error)
             return False
         step = Step(
             pass_name=self.a_pass.name,
@@ -194,17 +195,18 @@ class Driver:
         except RefusedError:
             raise
         except Exception as error:
-            raise self._give_up(rule, site.root, error) from None
+            mixed = self._stop_unless_mixed(rule, site.root, error)
+            raise site.refusal("no instruction in the match mixes float types", mixed) from None
         if rule.name in self._disabled:
             raise site.refusal("the rule is switched on", found="it is in disabled_rules")
 
-    def _give_up(self, rule: Rule, node: Node, error: Exception) -> RefusedError:
+    def _stop_unless_mixed(self, rule: Rule, node: Node, error: Exception) -> Node:
         """An error in a rule stops the pass, unless it met mixed precision, which none expects."""
         self._editor.roll_back()
         mixed = None if self.a_pass.is_opaque else mixed_precision_near(node)
         if not mixed:
             raise RuleFailedError(self._failure(rule, node, error)) from error
-        return RefusedError("no instruction in the match mixes float types", mixed, "")
+        return mixed
 
     def _failure(self, rule: Rule, node: Node, error: Exception) -> str:
         cause = str(error) if isinstance(error, HloError) else f"{type(error).__name__}: {error}"
@@ -220,15 +222,18 @@ class Driver:
         self._swept_at[computation] = started_at
         reach: dict[Node, int] = {}
         passed_over = []
-        for count, node in enumerate(_visit_order(computation), 1):
+        for count, node in enumerate(visit_order(computation), 1):
             if count % _VISITS_BETWEEN_REPORTS == 0:
                 self._share_done += _VISITS_BETWEEN_REPORTS * share_per_visit
                 self._report(self._share_done)
-            depth = _PATTERN_DEPTH if node.changed_at > swept_at else reach.get(node, -1)
-            if depth < 0:
+            if node.changed_at > swept_at:
+                depth = _PATTERN_DEPTH
+            elif node in reach:
+                depth = reach[node]
+            else:
                 passed_over.append(node)
                 continue
-            for user in node.users if depth else ():
+            for user in node.users if depth and swept_at >= 0 else ():
                 if user.changed_at <= swept_at:
                     reach[user] = max(depth - 1, reach.get(user, 0))
             self._apply_first_rule(node)
@@ -255,33 +260,6 @@ class Driver:
                 while rule.repeats and self.try_rule(rule, node):
                     pass
                 return
-
-
-def _visit_order(computation: LiveComputation) -> Iterator[Node]:
-    """Operands before users, and dead code first, while the graph changes underneath.
-
-    As in XLA, an instruction's operands are read when the walk first reaches it. So a new
-    instruction is visited in the same sweep only if it feeds one that is still to be reached.
-    """
-    ends = (node for node in computation.nodes.values() if not node.users and not node.is_root)
-    stack = [computation.root, *sorted(ends, key=by_position, reverse=True)]
-    finished: dict[Node, bool] = {}
-    while stack:
-        node = stack[-1]
-        state = finished.get(node)
-        if state is None:
-            finished[node] = False
-            if node.control_predecessors:
-                stack += node.control_predecessors[::-1]
-            for operand in reversed(node.operands):
-                if operand not in finished:
-                    stack.append(operand)
-            if stack[-1] is not node:
-                continue
-        stack.pop()
-        if not state:
-            finished[node] = True
-            yield node
 
 
 def run_pipeline(module: Module, pipeline: Pipeline, progress: Progress) -> Trace:

@@ -40,6 +40,7 @@ class Node:
         "operands",
         "outline",
         "position",
+        "reached_by",
         "shape",
         "users",
     )
@@ -50,6 +51,8 @@ class Node:
         self.users: dict[Node, list[int]] = {}
         """Each user, with the operand indices at which it uses this node."""
         self.control_successors: tuple[Node, ...] = ()
+        self.reached_by: object = None
+        """The last sweep that reached it. A mark here is quicker than a set of them."""
         self._attach(instruction)
 
     def _attach(self, instruction: Instruction) -> None:
@@ -197,7 +200,7 @@ class LiveComputation:
 
     def in_post_order(self) -> list[Node]:
         """XLA's order for analyses: depth first from each instruction that has no users."""
-        ends = sorted((node for node in self.nodes.values() if not node.users), key=by_position)
+        ends = sorted([node for node in self.nodes.values() if not node.users], key=by_position)
         return post_order(ends, Node.dependencies)
 
     def freeze(self) -> Computation:

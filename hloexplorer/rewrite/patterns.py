@@ -22,9 +22,14 @@ _ONE_USER = "used by one instruction"
 
 
 class _Part(NamedTuple):
+    """What a pattern asks of one instruction."""
+
     path: tuple[int, ...]
     """The operand indices that lead to it from the root."""
-    pattern: "Pattern"
+    name: str
+    opcodes: frozenset[str] | None
+    operand_count: int
+    tests: tuple[Test, ...]
 
 
 class _Miss(NamedTuple):
@@ -89,18 +94,27 @@ class Pattern:
         """The first way in which it matches. `misses` gets the end of each way that fails."""
         for way in self._ways:
             bound: Bindings = {}
-            for path, part in way:
-                node = root
+            for path, name, opcodes, operand_count, tests in way:
+                node, wanted = root, ""
                 for index in path:
                     node = node.operands[index]
-                if (part._has_conditions or part.name in bound) and (
-                    wanted := part._unmet(node, bound)
-                ):
+                if opcodes and node.opcode not in opcodes:
+                    wanted = _in_words(opcodes)
+                elif name in bound and bound[name] is not node:
+                    wanted = f"the same instruction as {bound[name].name}"
+                elif operand_count and len(node.operands) < operand_count:
+                    wanted = f"an op with {operand_count} operands"
+                else:
+                    for test, meaning in tests:
+                        if not test(node):
+                            wanted = meaning
+                            break
+                if wanted:
                     if misses is not None:
                         misses.append(_Miss(len(path) + len(bound), node, wanted))
                     break
-                if part.name:
-                    bound[part.name] = node
+                if name:
+                    bound[name] = node
             else:
                 return bound
         return None
@@ -123,11 +137,12 @@ class Pattern:
     @cached_property
     def _ways(self) -> list[list[_Part]]:
         """A flat list of parts for each choice of alternatives and of operand order."""
-        itself = _Part((), self)
+        opcodes = None if self.alternatives else self.opcodes
+        itself = _Part((), self.name, opcodes, len(self.operands), self.tests)
         if self.alternatives:
             return [[itself, *way] for each in self.alternatives for way in each._ways]
         return [
-            [itself, *(_Part((n, *path), p) for n, way in enumerate(ways) for path, p in way)]
+            [itself, *(p._replace(path=(n, *p.path)) for n, way in enumerate(ways) for p in way)]
             for order in self._orders
             for ways in product(*(operand._ways for operand in order))
         ]
@@ -136,27 +151,11 @@ class Pattern:
     def _orders(self) -> tuple[tuple["Pattern", ...], ...]:
         return (self.operands, self.operands[::-1]) if self.any_order else (self.operands,)
 
-    @cached_property
-    def _has_conditions(self) -> bool:
-        return bool(self.opcodes or self.operands or self.tests)
 
-    def _unmet(self, node: Node, bound: Bindings) -> str:
-        if self.opcodes and node.opcode not in self.opcodes and not self.alternatives:
-            return self._opcode_in_words
-        if self.name in bound and bound[self.name] is not node:
-            return f"the same instruction as {bound[self.name].name}"
-        if self.operands and len(node.operands) < len(self.operands):
-            return f"an op with {len(self.operands)} operands"
-        for test, meaning in self.tests:
-            if not test(node):
-                return meaning
-        return ""
-
-    @cached_property
-    def _opcode_in_words(self) -> str:
-        opcodes = sorted(self.opcodes or ())
-        few = " or ".join(opcodes) if len(opcodes) < 6 else "suitable op"
-        return f"{'an' if few[0] in 'aeiou' else 'a'} {few}"
+@cache
+def _in_words(opcodes: frozenset[str]) -> str:
+    few = " or ".join(sorted(opcodes)) if len(opcodes) < 6 else "suitable op"
+    return f"{'an' if few[0] in 'aeiou' else 'a'} {few}"
 
 
 @cache

@@ -37,7 +37,7 @@ def from_proto(job: FromProto, report: Report) -> str:
     from hloexplorer.xla import jax_api
 
     report(Status("Reading the proto", 0.5))
-    with jax_api.xla_errors("XLA cannot read this proto. Is it cut off? XLA says"):
+    with jax_api.xla_errors("XLA cannot read this proto. Is it cut off, or not a module? XLA says"):
         return jax_api.proto_to_text(job.module_proto)
 
 

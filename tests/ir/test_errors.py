@@ -89,6 +89,7 @@ MIXED = """x = bf16[2,3] parameter(0)
 
 def test_mixed_precision_loads_and_goes_through_the_passes():
     after = hx.run_passes(entry(MIXED)).after
+    assert "mixes float types" in str(hx.why_not(entry(MIXED), "algsimp", "back"))
     assert hx.parse(str(after)).entry.root.shape.compatible(entry(MIXED).entry.root.shape)
 
 
