@@ -5,11 +5,11 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from hloexplorer.cli import compare, lab, opt, render
+from hloexplorer.cli import compare, doctor, lab, opt, render
 from hloexplorer.errors import HloError
 
 _ERROR, _INTERRUPTED = 2, 130
-_SUBCOMMANDS = (lab, opt, render, compare)
+_SUBCOMMANDS = (lab, opt, render, compare, doctor)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

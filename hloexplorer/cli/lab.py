@@ -10,7 +10,7 @@ from hloexplorer.loading.files import load
 def add_parser(new_parser: NewParser) -> argparse.ArgumentParser:
     parser = new_parser(
         "lab",
-        help="open JupyterLab on the tour, or on a file",
+        help="open JupyterLab on the lessons, or on a file",
         epilog="Other --flags=values go to JupyterLab.",
     )
     parser.add_argument("file", type=Path, nargs="?", metavar="FILE")
