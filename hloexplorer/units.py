@@ -1,4 +1,7 @@
-"""Counts, times and sizes, in the form that a reader would choose."""
+"""Counts, times, sizes and columns, in the form that a reader would choose."""
+
+from collections.abc import Sequence
+from itertools import repeat
 
 
 def counted(count: int, noun: str) -> str:
@@ -17,3 +20,13 @@ def size_text(byte_count: float) -> str:
         if byte_count < 999.5 * 1000**power:
             return f"{byte_count / 1000**power:.3g} {unit}"
     return f"{byte_count / 1e12:,.0f} TB"
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def aligned(rows: Sequence[Sequence[str]], space: str = " ") -> list[str]:
+    """Each row as a line, in columns."""
+    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+    return ["".join(map(str.ljust, row, widths, repeat(space))).rstrip() for row in rows]

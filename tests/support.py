@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import hloexplorer as hx
+from hloexplorer.xla.gpu_targets import target_config
 
 PROJECT = Path(__file__).parents[1]
 SHARED = PROJECT.parent / "shared"
@@ -18,19 +19,7 @@ DUMPS = [
 ]
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs OpenXLA's data in ../shared")
 
-H100 = """
-platform_name: "CUDA"  device_description_str: "NVIDIA H100"  dnn_version_info { major: 9 }
-gpu_device_info {
-  cuda_compute_capability { major: 9 }
-  core_count: 132  fpus_per_core: 128  clock_rate_ghz: 1.98
-  memory_bandwidth: 3352320000000  l2_cache_size: 52428800  device_memory_size: 80000000000
-  threads_per_warp: 32  threads_per_block_limit: 1024  threads_per_core_limit: 2048
-  registers_per_core_limit: 65536  registers_per_block_limit: 65536
-  shared_memory_per_block: 49152  shared_memory_per_block_optin: 232448
-  shared_memory_per_core: 233472
-  block_dim_limit_x: 2147483647  block_dim_limit_y: 65535  block_dim_limit_z: 65535
-}
-"""
+H100 = target_config("h100")
 
 REDUCERS = """
 sum { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT r = f32[] add(a, b) }

@@ -33,6 +33,11 @@ class Pane {
       centreText(element);
     }
     for (const title of this.svg.querySelectorAll("title")) title.remove();
+    for (const [key, element] of this.elements) {
+      const tip = document.createElementNS(this.svg.namespaceURI, "title");
+      tip.textContent = data.meanings[data.nodes[key]?.opcode] ?? "Click to see these.";
+      element.prepend(tip);
+    }
     for (const element of this.svg.querySelectorAll("[id]")) element.removeAttribute("id");
     fill(this.viewport, this.svg);
   }

@@ -3,7 +3,7 @@
 function passChips(frame, [first, last], moveTo) {
   // A saved page may hold only some of the steps.
   const isInReach = (pass) => pass.count > 0 && (pass.active || (pass.first >= first && pass.first <= last));
-  return frame.passes.map((pass) =>
+  const chip = (pass) =>
     h(
       "button",
       {
@@ -13,15 +13,22 @@ function passChips(frame, [first, last], moveTo) {
         onclick: () => isInReach(pass) && moveTo(pass.first),
       },
       pass.name,
-      h("span", { class: "hx-count" }, pass.count.toLocaleString("en")),
-    ),
-  );
+      !frame.is_recorded && h("span", { class: "hx-count" }, pass.count.toLocaleString("en")),
+    );
+  if (!frame.is_recorded) return frame.passes.map(chip);
+  const pipelines = [];
+  for (const [index, pass] of frame.passes.entries()) {
+    if (pass.pipeline !== frame.passes[index - 1]?.pipeline) pipelines.push(h("span", { class: "hx-pipeline" }, h("i", {}, pass.pipeline)));
+    pipelines.at(-1).append(chip(pass));
+  }
+  return frame.passes.length > 1 ? pipelines : [];
 }
 
 function introduction(frame) {
   const size = counted(frame.instructions, "instruction");
+  const steps = frame.is_recorded ? `It changes in ${counted(frame.total, "step")}` : `The passes make ${counted(frame.total, "rewrite")}`;
   const next = frame.total
-    ? `The passes make ${counted(frame.total, "rewrite")}. Press Next, or →, to see the first.`
+    ? `${steps}. Press Next, or →, to see the first.`
     : "These passes find nothing to rewrite.";
   return [
     h("div", { class: "hx-headline" }, h("b", {}, frame.module), h("span", { class: "hx-quiet" }, size)),
@@ -37,8 +44,8 @@ function stepCard({ card, step, total }) {
       { class: "hx-headline" },
       h("span", { class: "hx-quiet" }, `Step ${step.toLocaleString("en")} of ${total.toLocaleString("en")}`),
       h("b", { class: "hx-rule" }, card.rule),
-      h("code", { class: "hx-formula" }, card.formula.replaceAll("=>", "⇒")),
-      h("span", { class: `hx-badge${card.exact ? "" : " hx-inexact"}` }, exactness),
+      card.formula && h("code", { class: "hx-formula" }, card.formula.replaceAll("=>", "⇒")),
+      card.exact !== null && h("span", { class: `hx-badge${card.exact ? "" : " hx-inexact"}` }, exactness),
     ),
     h("p", {}, card.explanation),
     h(

@@ -90,6 +90,8 @@ class Stage {
     else if (!this.panes[1].element.parentNode) this.graphs.append(this.panes[1].element);
     panes.forEach((pane, index) => pane.show(frame.panes[index]));
     fill(this.passes, passChips(frame, this.range, (step) => this.moveTo(step)));
+    const active = frame.is_recorded && this.passes.querySelector("[aria-current]");
+    if (active) this.passes.scrollTop = active.offsetTop - this.passes.clientHeight / 2;
     fill(this.card, frame.card ? stepCard(frame) : introduction(frame));
     fill(this.legend, legend(frame));
     fill(this.diff, frame.card && diffLines(frame.card));

@@ -4,17 +4,19 @@ from collections import deque
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import ipywidgets as widgets
 import traitlets
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
-from hloexplorer.notebook.panels import TOOLS
+from hloexplorer.notebook.background import error_html
+from hloexplorer.notebook.panels import tools_for
+from hloexplorer.notebook.panels.values import BlamePanel
 from hloexplorer.notebook.pipeline_editor import PipelineEditor
 from hloexplorer.notebook.progress_bars import HtmlProgress
-from hloexplorer.notebook.run_panel import RunPanel, error_html
+from hloexplorer.notebook.run_panel import RunPanel
 from hloexplorer.notebook.stage import Stage
 from hloexplorer.notebook.still import WithStill
 from hloexplorer.notebook.tool import ToolBox, button
@@ -26,6 +28,7 @@ from hloexplorer.rewrite.driver import run_pipeline
 from hloexplorer.rewrite.pipeline import Pipeline
 from hloexplorer.rewrite.survey import Survey
 from hloexplorer.rewrite.trace import StoppedError, Trace
+from hloexplorer.run.blaming.finding import Blame
 
 _UNDO_DEPTH = 20
 
@@ -43,6 +46,8 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
     def __init__(self, trace: Trace, stop: str = "") -> None:
         self._earlier: deque[_State] = deque(maxlen=_UNDO_DEPTH)
         self._survey: Survey | None = None
+        self.inputs: Any = None
+        """A counterexample that blame has found, for the panels that run the module."""
         self._stage = Stage(
             View(trace),
             self._move_to,
@@ -55,7 +60,7 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
         self._editor = PipelineEditor(trace.pipeline, self._on_editor_change)
         self._undo = button("Undo", self._undo_change, "Take back the last pick, switch or edit")
         self._undo.icon, self._undo.disabled = "undo", True
-        self._tools = ToolBox(self, TOOLS, self._undo)
+        self._tools = ToolBox(self, tools_for(trace), self._undo)
         super().__init__([self._editor, self._notice, self._stage, self._tools, self._run_panel])
         self.add_class("hx-explorer")
         self._show_stop(stop)
@@ -87,6 +92,11 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
         with self._stage.lock:
             export.save(self.view, Path(path).expanduser(), steps, self._run_panel.report_html)
 
+    def show_blame(self, found: Blame) -> None:
+        panel = self._tools.show("Blame")
+        assert isinstance(panel, BlamePanel)
+        panel.show(found)
+
     def picture(self) -> str:
         return self._stage.picture()
 
@@ -107,7 +117,7 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
 
     def refresh(self) -> None:
         with self._stage.lock:
-            self.view.overlay = {}
+            self.view.clear_overlays()
             self._tools.refresh(step=True)
             self._stage.redraw()
 
@@ -169,6 +179,7 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
         self._stage.view, self._undo.disabled = view, not self._earlier
         self._show_stop(state.stop)
         self._run_panel.forget()
+        self.inputs = None
         if self.step != step:
             self.step = step
         else:

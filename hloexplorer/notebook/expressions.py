@@ -9,19 +9,21 @@ from itertools import count
 from typing import Any
 
 from hloexplorer.errors import HloError
-from hloexplorer.ir.module import Module
+from hloexplorer.loading.compiler_traces import load_dump
 from hloexplorer.loading.files import load
 from hloexplorer.loading.sources import as_module
-from hloexplorer.rewrite.trace import Trace
+from hloexplorer.notebook.explore import HAVE_EXPLORERS
 
 _LOOKS_LIKE_A_FILE = re.compile(r"[^()\[\]'\"]*\.(hlo|txt|gz)|[./~][^()]*")
 _JAX_STAGES = ("jit_lower", "lower", "compile")
 _serial = count(1)
 
 
-def resolve(text: str, namespace: dict[str, Any]) -> Module | Trace:
+def resolve(text: str, namespace: dict[str, Any]) -> Any:
     text = text.strip()
     expression = _expression(text)
+    if text not in namespace and os.path.isdir(text):  # noqa: PTH112
+        return load_dump(text)
     if _is_file(text, namespace):
         return load(text)
     if expression is None:
@@ -32,7 +34,7 @@ def resolve(text: str, namespace: dict[str, Any]) -> Module | Trace:
         raise
     except Exception as error:
         raise HloError(f"Cannot evaluate {text}. {type(error).__name__}: {error}") from error
-    return value if isinstance(value, Trace) else as_module(value)
+    return value if isinstance(value, HAVE_EXPLORERS) else as_module(value)
 
 
 def split_arguments(line: str, namespace: dict[str, Any]) -> list[str]:

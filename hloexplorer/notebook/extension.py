@@ -10,19 +10,20 @@ from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
 from hloexplorer.ir.parser import parse
 from hloexplorer.loading.sources import as_module
-from hloexplorer.notebook.explore import explore
-from hloexplorer.notebook.explorer import Explorer
+from hloexplorer.notebook.explore import HAVE_EXPLORERS, explore
 from hloexplorer.notebook.expressions import resolve, split_arguments
 from hloexplorer.notebook.progress_bars import CellProgress
 from hloexplorer.notebook.stage import Stage
 from hloexplorer.passes.registry import run_passes
 from hloexplorer.render.reasons import explanation_html, near_misses_html
 from hloexplorer.render.report import comparison_html
+from hloexplorer.render.values import evaluation_html
 from hloexplorer.render.view import View
 from hloexplorer.rewrite.explanations import Explanation, NearMisses
 from hloexplorer.rewrite.trace import Trace
 from hloexplorer.run.compare import compare
 from hloexplorer.run.comparison import Comparison
+from hloexplorer.run.evaluation import Evaluation
 
 
 @magics_class
@@ -42,8 +43,8 @@ class HloMagics(Magics):
 
     @no_var_expand
     @line_magic
-    def hlo_explore(self, line: str) -> Explorer:
-        """`%hlo_explore EXPR`: opens a module, a trace, a file, or a call such as `softmax(x)`."""
+    def hlo_explore(self, line: str) -> Any:
+        """`%hlo_explore EXPR`: opens what `explore` takes, a dump directory, or a call."""
         return explore(resolve(line, self.shell.user_ns))
 
     @no_var_expand
@@ -54,7 +55,7 @@ class HloMagics(Magics):
         first, *others = (resolve(part, namespace) for part in split_arguments(line, namespace))
         if others:
             return compare(as_module(first), as_module(others[0]))
-        return compare(first if isinstance(first, Trace) else run_passes(first))
+        return compare(first if isinstance(first, Trace) else run_passes(as_module(first)))
 
 
 def _display_module(value: object) -> None:
@@ -68,10 +69,12 @@ def load_ipython_extension(shell: Any) -> None:
     bundles.for_type(Comparison, lambda result: {"text/html": comparison_html(result)})
     bundles.for_type(Explanation, lambda answer: {"text/html": explanation_html(answer)})
     bundles.for_type(NearMisses, lambda misses: {"text/html": near_misses_html(misses)})
+    bundles.for_type(Evaluation, lambda run: {"text/html": evaluation_html(run)})
     # A widget comes with its saved picture, which is two outputs and so no bundle.
     displays = shell.display_formatter.ipython_display_formatter
     displays.for_type(Module, _display_module)
-    displays.for_type(Trace, lambda trace: display(Explorer(trace)))
+    for kind in HAVE_EXPLORERS:
+        displays.for_type(kind, lambda value: display(explore(value)))
     for stage in ("Lowered", "Compiled"):  # By name, so that loading us does not import JAX.
         for module in ("jax._src.stages", "jax.stages"):
             displays.for_type_by_name(module, stage, _display_module)

@@ -12,14 +12,16 @@ from hloexplorer.group.places import Place
 from hloexplorer.group.visit import DeadlockError
 from hloexplorer.notebook.background import BackgroundJob
 from hloexplorer.notebook.picture import Picture
+from hloexplorer.notebook.still import WithStill
 from hloexplorer.notebook.tool import button, row
+from hloexplorer.render.drawing import standalone
 from hloexplorer.render.group_view import GroupView
 from hloexplorer.render.values import evaluation_html
 from hloexplorer.run.evaluation import Evaluation, evaluate, summary_text
 from hloexplorer.units import counted
 
 
-class GroupExplorer(widgets.VBox):  # type: ignore[misc]
+class GroupExplorer(WithStill, widgets.VBox):  # type: ignore[misc]
     step = traitlets.Int(0, help="How many instruction groups the topological visit has visited.")
 
     def __init__(self, group: ModuleGroup) -> None:
@@ -91,8 +93,12 @@ class GroupExplorer(widgets.VBox):  # type: ignore[misc]
             summary = self._evaluation.summaries[place.module].get(place[1:])
             notes += [f"Its values: {summary_text(summary)}"] if summary else []
         self._picture.markup = self._view.html(notes)
+        self.update_picture()
         self._add.disabled = place is None
         self._add.button_style = "primary" if self._is_adding else ""
+
+    def picture(self) -> str:
+        return standalone(self._picture.markup)
 
     def _on_click(self, key: str) -> None:
         place, selected = self._view.place_at(key), self._view.selected

@@ -25,11 +25,16 @@ class HtmlProgress(Progress):
 class CellProgress(HtmlProgress):
     """In the running cell's output, once the work has proved long enough to need it."""
 
-    def __init__(self) -> None:
+    def __init__(self, meanwhile: str = "") -> None:
+        """`meanwhile` is HTML to look at under the bar, from the start."""
         super().__init__(self._display)
         self._handle: Any = None
+        self._meanwhile = meanwhile
+        if meanwhile:
+            self.show("Starting", 0)
 
     def _display(self, html: str) -> None:
+        html = html and f"<div>{html}</div>{self._meanwhile}"
         if self._handle:
             self._handle.update({"text/html": html}, raw=True)
         elif html and hasattr(get_ipython(), "kernel"):

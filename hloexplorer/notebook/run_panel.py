@@ -5,15 +5,13 @@ from functools import partial
 
 import ipywidgets as widgets
 
-from hloexplorer.notebook.background import BackgroundJob, error_html
+from hloexplorer.notebook.background import BackgroundJob
 from hloexplorer.render.report import comparison_html
 from hloexplorer.rewrite.trace import Trace
 from hloexplorer.run.compare import compare_sides
 from hloexplorer.run.comparison import Comparison
 from hloexplorer.run.settings import Settings
 from hloexplorer.run.sides import choose_sides
-
-__all__ = ["RunPanel", "error_html"]
 
 _HINT = "Runs the module at both steps, and compares results and timings."
 
@@ -46,7 +44,6 @@ class RunPanel(BackgroundJob[Comparison]):
         first.value, last.value = 0, last.max
 
     def _comparison(self) -> Callable[[], Comparison]:
-        # Here, and not on the thread: stepping moves the same replay of the trace.
         sides = choose_sides(self._current_trace(), steps=[box.value for box in self._steps])
         return partial(compare_sides, sides, Settings())
 

@@ -16,6 +16,13 @@ body:has(.hx-live-ID) :is(.hx-still-ID, .jp-OutputArea-child:has(.hx-still-ID)),
 _CAPTION = "<p><small>A saved picture. Run the cell to use the widget.</small></p>"
 
 
+def as_image(svg: str) -> str:
+    """An untrusted notebook and a code host both strip inline SVG."""
+    address = f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
+    size = "max-width: 100%; max-height: 720px"
+    return f'<img alt="What the widget showed" style="{size}" src="{address}">'
+
+
 class WithStill:
     """For a widget: list it first among the bases, and write `picture`."""
 
@@ -44,9 +51,6 @@ class WithStill:
         widget: Any = self
         picture, style = self.picture(), _STYLE.replace("ID", widget.model_id)
         if picture.lstrip().startswith(("<svg", "<?xml")):
-            # As an image, since an untrusted notebook and a code host both strip inline SVG.
-            address = f"data:image/svg+xml;base64,{b64encode(picture.encode()).decode()}"
-            size = "max-width: 100%; max-height: 720px"
-            picture = f'<img alt="What the widget showed" style="{size}" src="{address}">'
+            picture = as_image(picture)
         content = f'<div class="hx-still hx-still-{widget.model_id}">{picture}{_CAPTION}</div>'
         return {"text/html": f"{content}<style>{style}</style>"}

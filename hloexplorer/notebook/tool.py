@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import ipywidgets as widgets
 
 from hloexplorer.errors import HloError
-from hloexplorer.notebook.run_panel import error_html
+from hloexplorer.notebook.background import error_html
+from hloexplorer.units import aligned
 
 if TYPE_CHECKING:
     from hloexplorer.notebook.explorer import Explorer
@@ -24,6 +25,11 @@ def button(label: str, action: Callable[[], None], tooltip: str = "") -> widgets
 
 def row(*children: widgets.Widget) -> widgets.HBox:
     return widgets.HBox(children).add_class("hx-row")
+
+
+def menu_labels(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Aligned with no-break spaces, which a menu does not collapse."""
+    return aligned(rows, "\xa0")
 
 
 class Tool(widgets.VBox):  # type: ignore[misc]
@@ -84,6 +90,11 @@ class ToolBox(widgets.VBox):  # type: ignore[misc]
                 self._open.show_selection()
         except HloError as error:
             self._error.value = error_html(error)
+
+    def show(self, title: str) -> Tool:
+        if self._open is None or self._open is not self._tools.get(title):
+            self._toggle(title)
+        return self._tools[title]
 
     def _toggle(self, title: str) -> None:
         if title not in self._tools:

@@ -15,6 +15,7 @@ from hloexplorer.ir import attributes
 from hloexplorer.render import palette
 from hloexplorer.render.scene import Box, Edge, Group, Scene, Stub
 from hloexplorer.rewrite.graph import Node
+from hloexplorer.units import shortened
 
 _GRAPHVIZ = threading.Lock()  # It keeps global state.
 _UNSEEN = re.compile(r'<!--.*?-->\n|(?<=<g) id="\w+"|(?<=>)\n')
@@ -35,7 +36,7 @@ def scene_dot(scene: Scene) -> str:
 def figure_dot(heading: str, scenes: Iterable[tuple[str, Scene]]) -> str:
     """Scenes side by side, each in a frame with its title."""
     graph = _new_graph()
-    label = _span(_shortened(heading, 200), 15, palette.TEXT, bold=True)
+    label = _span(shortened(heading, 200), 15, palette.TEXT, bold=True)
     graph.attr(label=f"<{label}>", labelloc="t", labeljust="l")
     for title, scene in scenes:
         with graph.subgraph(name=f"cluster_{title}") as frame:
@@ -149,19 +150,20 @@ def _add_members(graph: graphviz.Digraph, group: Group, name: str, prefix: str =
 def _add_box(graph: graphviz.Digraph, box: Box) -> None:
     node, mark = box.node, box.mark
     opener = "" if not node.instruction.callees else " [−]" if box.is_open else " [+]"
-    title = f"{node.opcode} {_shortened(_detail(node), 30)}".strip() + opener
-    name = _shortened(f"ROOT {node.name}" if node.is_root else node.name, 36)
+    title = f"{node.opcode} {shortened(_detail(node), 30)}".strip() + opener
+    name = shortened(f"ROOT {node.name}" if node.is_root else node.name, 36)
     shape = node.shape.text(layout=node.shape.is_array and not node.shape.has_default_layout)
     rows = [
         _row(title, 13, palette.TEXT, bold=True),
-        _row(f"{name} · {_shortened(shape, 34)}", 11.5, palette.MUTED_TEXT),
+        _row(f"{name} · {shortened(shape, 34)}", 11.5, palette.MUTED_TEXT),
     ]
     fill = palette.FAMILIES[palette.family(node.opcode)]
     settings = {"style": "rounded,filled", "fillcolor": fill.light}
     if mark:
         ink = palette.STATES[mark.state]
-        rows.insert(0, _row(_shortened(mark.words, 70), 12, ink, bold=True))
-        settings |= {"color": ink.light, "penwidth": "2.2", "class": mark.state}
+        rows.insert(0, _row(shortened(mark.words, 70), 12, ink, bold=True))
+        width = "1" if mark.state == "value" else "2.2"
+        settings |= {"color": ink.light, "penwidth": width, "class": mark.state}
         settings["style"] += {"removed": ",dashed", "near": ",dotted"}.get(mark.state, "")
     label = f'<<table border="0" cellspacing="0" cellpadding="0">{"".join(rows)}</table>>'
     graph.node(box.key, label, **settings)
@@ -196,10 +198,6 @@ def _detail(node: Node) -> str:
         return f"{node.callees[0].root.opcode} {node.attributes.get('dimensions', '')}"
     key = next((key for key in _DETAIL_ATTRIBUTES if key in node.attributes), "dimensions")
     return node.instruction.payload or attributes.unquote(node.attributes.get(key, ""))
-
-
-def _shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def _span(text: str, size: float, colour: palette.Colour, *, bold: bool = False) -> str:

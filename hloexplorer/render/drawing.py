@@ -35,10 +35,6 @@ def fill_of(opcode: str) -> str:
     return f"fill: var(--hx-{palette.family(opcode)})"
 
 
-def shortened(words: str, most: int) -> str:
-    return words if len(words) <= most else words[: most - 1] + "…"
-
-
 def diagram(parts: Iterable[str], width: float, height: float, label: str) -> str:
     svg = element("svg", *parts, kind="hx-diagram", width=width, height=height, aria_label=label)
     return element("div", svg, kind="hx-scroll")

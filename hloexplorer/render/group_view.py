@@ -9,11 +9,11 @@ from hloexplorer.group.places import Place
 from hloexplorer.group.reachability import Reachability
 from hloexplorer.group.visit import DeadlockError, States
 from hloexplorer.ir.order import post_order
-from hloexplorer.render.drawing import sentences, shortened
+from hloexplorer.render.drawing import sentences
 from hloexplorer.render.highlights import Mark
 from hloexplorer.render.lane_layout import lane_items
 from hloexplorer.render.lanes import LanePicture, place_key
-from hloexplorer.units import counted
+from hloexplorer.units import counted, shortened
 
 _WHOLE_UP_TO, _MOST_SHOWN, _REVEALED_PER_CLICK = 40, 1500, 20
 _NAMES_LISTED = 8

@@ -1,18 +1,18 @@
 """What a step did, as marks on the graph before it and on the graph after it."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hloexplorer.ir.module import Module
-from hloexplorer.rewrite.changes import Put, PutComputation, PutModule, Rewire
+from hloexplorer.rewrite.changes import Put, PutComputation, Rewire
 from hloexplorer.rewrite.trace import Step
 
 
 class Mark(NamedTuple):
     words: str
     state: str
-    """"matched", "removed", "new" or "near"."""
+    """"matched", "removed", "new", "near"; or "value", and "special" with NaN or inf."""
 
 
 @dataclass
@@ -26,10 +26,15 @@ class Highlights:
     opened: frozenset[str] = frozenset()
     """Computations to show in place."""
 
+    def lay_over(self, overlay: Mapping[tuple[str, str], Mark]) -> None:
+        """A step's own mark stays, and a value joins it."""
+        for key, extra in overlay.items():
+            own = self.marks.setdefault(key, extra)
+            if own is not extra and extra.state != "near":
+                self.marks[key] = own._replace(words=f"{own.words} · {extra.words}")
+
 
 def step_highlights(step: Step) -> tuple[Highlights, Highlights]:
-    if isinstance(swap := step.changes[0], PutModule):
-        return _differing(swap.old, swap.new, "removed"), _differing(swap.new, swap.old, "new")
     existed: dict[str, bool] = {}
     exists: dict[str, bool] = {}
     altered, cut, joined = [], {}, {}
@@ -78,19 +83,6 @@ def step_highlights(step: Step) -> tuple[Highlights, Highlights]:
         ),
         Highlights(marks_after, joined, opened=frozenset(body.name for body in new_bodies)),
     )
-
-
-def _differing(module: Module, other: Module, state: str) -> Highlights:
-    """Goes by name, which is all that a pass we cannot see into leaves us."""
-    others = {each.name: each for each in other.all_instructions()}
-    marks = {}
-    for computation in module.computations.values():
-        for name, instruction in computation.instructions.items():
-            if name not in others:
-                marks[computation.name, name] = Mark(state, state)
-            elif str(others[name]) != str(instruction):
-                marks[computation.name, name] = Mark("changed", "matched")
-    return Highlights(marks)
 
 
 class _Words:

@@ -11,6 +11,7 @@ from hloexplorer.render import drawing
 from hloexplorer.render.drawing import element, inked, rect, text
 from hloexplorer.render.highlights import Mark
 from hloexplorer.render.lane_layout import Item, rows
+from hloexplorer.units import shortened
 
 _LANE, _GAP, _TOP, _ROW, _HEIGHT = 230, 56, 52, 36, 22
 _GUTTER, _INDENT, _DEEPEST = 36, 9, 6
@@ -64,7 +65,7 @@ class LanePicture:
             left, module = _lane_left(lane), self._group.modules[items[0].places[0].module]
             yield rect(left, 6, _LANE, self._height - 6, "hx-ground", rx=8)
             yield text(f"Device {device}", left + 10, 24, "hx-title")
-            name = drawing.shortened(module.name, 22)
+            name = shortened(module.name, 22)
             yield text(name, left + _LANE - 10, 24, "hx-note", text_anchor="end")
             for n, item in enumerate(items):
                 if item.kind == "heading":
@@ -108,10 +109,10 @@ class LanePicture:
         top, channel = box.y - _HEIGHT / 2, instruction.attributes.get("channel_id")
         room = int(width / drawing.CHARACTER_WIDTH) - 10 * bool(channel)
         parts = [
-            element("title", escape(drawing.shortened(str(instruction), 400))),
+            element("title", escape(shortened(str(instruction), 400))),
             rect(box.left, top, width, _HEIGHT, "hx-box", rx=5, style=drawing.fill_of(opcode)),
             text(
-                drawing.shortened(label, room),
+                shortened(label, room),
                 box.left + 6,
                 box.y + 4,
             ),
@@ -155,7 +156,7 @@ def _last_inside(items: list[Item], heading: int) -> Item:
 
 def _aside(item: Item, box: Box) -> str:
     if item.kind == "heading":
-        return text(drawing.shortened(item.words, 28), box.left + 2, box.y + 7, "hx-note")
+        return text(shortened(item.words, 28), box.left + 2, box.y + 7, "hx-note")
     return element(
         "g",
         rect(box.left, box.y - _HEIGHT / 2, box.right - box.left, _HEIGHT, "hx-target"),

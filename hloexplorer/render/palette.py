@@ -24,6 +24,8 @@ STATES = {
     "removed": Colour("#b84a00", "#ffa866"),
     "new": Colour("#0063b1", "#74baff"),
     "near": Colour("#7a5c00", "#e6c85a"),
+    "special": Colour("#b0185b", "#ff9ac2"),
+    "value": Colour("#00695c", "#6fd6c4"),
 }
 FAMILIES = {
     "parameter": Colour("#d3efe2", "#1c4536"),

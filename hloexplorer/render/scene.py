@@ -61,10 +61,11 @@ class Scene:
         toggled: Collection[str],
         revealed: Mapping[str, Sequence[str]],
         radius: int | None = None,
+        also: Sequence[str] = (),
     ) -> None:
         """`toggled` holds the boxes that the user opened or closed; `revealed`, for each scope,
         the names that they asked to see. With no `radius`, the size of the picture decides."""
-        self.computation = computation
+        self.computation, self.centres = computation, centres
         self._highlights = highlights
         self._toggled = toggled
         self._revealed = revealed
@@ -74,7 +75,7 @@ class Scene:
         self.edges: list[Edge] = []
         self._room = MAX_BOXES
         self.top = Group("")
-        self.shown = self._add_scope(computation, computation.name, centres, self.top)
+        self.shown = self._add_scope(computation, computation.name, [*centres, *also], self.top)
 
     def _add_scope(
         self, computation: LiveComputation, scope: str, centres: Iterable[str], group: Group

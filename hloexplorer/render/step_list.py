@@ -10,7 +10,7 @@ from hloexplorer.rewrite.trace import Step, Trace
 def by_rule(trace: Trace, query: str = "") -> list[Row]:
     def step_row(number: int) -> Row:
         step = trace.steps[number - 1]
-        return _step_row(number, f"{step.root} in {step.computation}")
+        return _step_row(number, f"{step.root} in {step.computation}" if step.root else str(step))
 
     def row(group: tuple[str, list[int]]) -> Row:
         name, numbers = group
@@ -25,7 +25,7 @@ def in_order(trace: Trace, query: str = "") -> list[Row]:
 
     def step_row(number: int) -> Row:
         step = trace.steps[number - 1]
-        return _step_row(number, f"{step.rule.name} at {step.root}")
+        return _step_row(number, f"{step.rule.name} at {step.root}" if step.root else str(step))
 
     def row(numbers: list[int]) -> Row:
         label = f"{numbers[0]:,}  {trace.steps[numbers[0] - 1].pass_name}"

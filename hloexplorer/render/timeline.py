@@ -16,6 +16,7 @@ from hloexplorer.passes.schedule.scheduler import room_to_move
 from hloexplorer.render import drawing
 from hloexplorer.render.drawing import element, inked, rect, text
 from hloexplorer.rewrite.graph import LiveComputation, Node
+from hloexplorer.units import shortened
 
 _WHOLE_UP_TO, _MOST_COLUMNS, _AROUND_SELECTION = 60, 600, 4
 _LEFT, _AXIS, _ROW = 16, 132, 38
@@ -103,7 +104,7 @@ def _column(
     nodes: list[Node], x: float, pitch: int, height: int, schedule: Schedule, chosen: Node | None
 ) -> str:
     node, is_run = nodes[0], len(nodes) > 1
-    label = f"{len(nodes):,} more" if is_run else drawing.shortened(node.name, _LONGEST_NAME)
+    label = f"{len(nodes):,} more" if is_run else shortened(node.name, _LONGEST_NAME)
     slant = f"rotate(-45 {x} {_AXIS - 14})"
     parts = [
         element("title", escape(label if is_run else f"{node.name}: {node.opcode}")),

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from html import escape
 
+from hloexplorer.render.highlights import Mark
 from hloexplorer.render.reasons import panel_html
-from hloexplorer.run.evaluation import Evaluation, array_text
+from hloexplorer.rewrite.diffing.diff import Key
+from hloexplorer.run.blaming.finding import Blame, index_text
+from hloexplorer.run.evaluation import Evaluation, array_text, summary_text
 
 _MOST_ROWS = 64
 
 
-def table_html(rows: Sequence[Sequence[str]]) -> str:
+def _table(rows: Sequence[Sequence[str]]) -> str:
     """The first row is the headings."""
     lines = (
         "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells)
@@ -29,4 +32,27 @@ def evaluation_html(now: Evaluation, start: Evaluation | None = None) -> str:
                 earlier = start.outputs[device][number]
                 is_same = earlier.tobytes() == array.tobytes()
                 rows[-1].append("✓ the same bits" if is_same else f"≠ {array_text(earlier)}")
-    return panel_html("values", f"<p>{escape(' '.join(now.sentences()))}</p>{table_html(rows)}")
+    return panel_html("values", f"<p>{escape(' '.join(now.sentences()))}</p>{_table(rows)}")
+
+
+def value_marks(evaluation: Evaluation, device: int) -> dict[Key, Mark]:
+    marks = {}
+    for key, summary in evaluation.summaries[device].items():
+        is_first = evaluation.first_nan_at == (device, *key)
+        state = "special" if summary.nan_count or summary.inf_count else "value"
+        marks[key] = Mark("FIRST NaN · " * is_first + summary_text(summary), state)
+    return marks
+
+
+def blame_html(found: Blame) -> str:
+    rows = [("", "Value"), *found.rows()]
+    notes = "".join(f'<p class="hx-quiet">{escape(note)}</p>' for note in found.notes)
+    table = _table(rows) * (len(rows) > 1)
+    return panel_html("blame", f"<p><b>{escape(found.headline)}</b></p>{table}{notes}")
+
+
+def blame_marks(found: Blame, side: int) -> dict[Key, Mark]:
+    marks = {}
+    for key, (text, element, _) in found.values[side].items():
+        marks[key] = Mark(f"{index_text(element)} = {text}" if element else text, "value")
+    return marks

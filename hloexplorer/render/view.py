@@ -4,24 +4,28 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from copy import copy
+from functools import lru_cache
 from typing import Any
 
 from hloexplorer.errors import HloError
 from hloexplorer.render.details import node_details
 from hloexplorer.render.dot import scene_svg
+from hloexplorer.render.glossary import op_sentence
 from hloexplorer.render.highlights import Highlights, Mark, step_highlights
 from hloexplorer.render.neighbourhood import WHOLE_UP_TO
 from hloexplorer.render.palette import FAMILIES, family
 from hloexplorer.render.scene import MAX_BOXES, Scene
 from hloexplorer.render.search import search, searchable_text
 from hloexplorer.render.spotlight import Spotlight
+from hloexplorer.render.swaps import Swap, swap_of
 from hloexplorer.render.text_diff import diff_lines, touched_lines
 from hloexplorer.rewrite.graph import Graph, Node
-from hloexplorer.rewrite.trace import Replay, Step, Trace
+from hloexplorer.rewrite.snapshots import SnapshotTrace
+from hloexplorer.rewrite.trace import Step, Trace
 
-_MOST_CENTRES = 12
 _MOST_REVEALED = MAX_BOXES - 2 * WHOLE_UP_TO
 _MOST_KEPT = 16
+_OF_THE_STEP = ("matched", "removed", "new")
 
 
 class View:
@@ -33,13 +37,19 @@ class View:
         self.selected = ""
         self.overlay: dict[tuple[str, str], Mark] = {}
         """More marks for the module as it is now, until the next move."""
+        self.overlay_before: dict[tuple[str, str], Mark] = {}
+        self.looks_at_overlays = False
+        """Whether each side is drawn around its overlay, and not around the step's match."""
+        self.site = 0
+        """Which place to show, of those that a whole-module step changed."""
         self.radius: int | None = None
         self.spotlight: Spotlight | None = None
         """Drawn in place of the step, until the next move."""
-        self._replay = Replay(trace.before, trace.steps)
+        self._replay = trace.replay()
         self._centre: tuple[str, str] | None = None
         self._toggled: frozenset[str] = frozenset()
         self._revealed: dict[str, list[str]] = {}
+        self._swap_at = lru_cache(2)(lambda number: swap_of(trace.steps[number - 1]))
         self._kept: dict[object, dict[str, Any]] = {}
         passes = [step.pass_index for step in trace.steps]
         self._step_counts = Counter(passes)
@@ -55,6 +65,11 @@ class View:
     def shown_step(self) -> Step | None:
         return self.trace.steps[self.step - 1] if self.step else None
 
+    @property
+    def swap(self) -> Swap | None:
+        """The shown step's diff, if it is a whole pass."""
+        return self._swap_at(self.step) if self.step and self._is_opaque(self.step) else None
+
     def go_to(self, step: int) -> None:
         """Moves there. If the selected instruction is replaced on the way, so is the selection."""
         steps = self.trace.steps
@@ -66,8 +81,15 @@ class View:
             was_made = undone.replacement and undone.replacement[1] == self.selected
             if undone.replacement and was_made and not graph.find(self.selected):
                 self.selected = undone.replacement[0]
-        self.step, self._centre, self._revealed, self.overlay = step, None, {}, {}
-        self.spotlight = None
+        self.step = step
+        self.show_site(0)
+        self.clear_overlays()
+
+    def show_site(self, site: int) -> None:
+        self.site, self._centre, self._revealed, self.spotlight = site, None, {}, None
+
+    def clear_overlays(self) -> None:
+        self.overlay, self.overlay_before, self.looks_at_overlays = {}, {}, False
 
     def at(self, step: int) -> "View":
         """What a move there would show. This view stays where it is."""
@@ -140,6 +162,7 @@ class View:
     def frame(self) -> dict[str, Any]:
         step, drawing = self.shown_step, self._drawing()
         selected = self.graph.find(self.selected)
+        titles = [stage.title for stage in self.trace.pipeline.stages for _ in stage.passes]
         return {
             **drawing,
             "step": self.step,
@@ -151,12 +174,14 @@ class View:
                 {
                     "name": each.name,
                     "summary": each.summary,
+                    "pipeline": titles[index],
                     "count": self._step_counts[index],
                     "first": self._first_steps.get(index),
                     "active": step is not None and step.pass_index == index,
                 }
                 for index, each in enumerate(self.trace.pipeline.passes)
             ],
+            "is_recorded": isinstance(self.trace, SnapshotTrace),
             "radius": self.radius,
             "spotlight": self.spotlight and self.spotlight.summary,
             "selected": self.selected,
@@ -167,7 +192,7 @@ class View:
         """The slow part of a frame. The latest few are kept, as they first appear."""
         if self._centre or self._revealed or self.overlay or self.spotlight:
             return self._draw()
-        key = (self.step, self._toggled, self.radius)
+        key = (self.step, self.site, self._toggled, self.radius)
         self._kept[key] = drawing = self._kept.pop(key, None) or self._draw()
         if len(self._kept) > _MOST_KEPT:
             del self._kept[next(iter(self._kept))]
@@ -193,40 +218,45 @@ class View:
         return self.trace.pipeline.passes[self.trace.steps[number - 1].pass_index].is_opaque
 
     def _step_scenes(self, step: Step) -> Iterator[tuple[str, Scene | str]]:
-        is_opaque = self._is_opaque(self.step)
-        shown_before: list[str] = []
-        sides = zip(("Before", "After"), step_highlights(step), strict=True)
-        for applied, (title, highlights) in enumerate(sides, self.step - 1):
-            graph = self._replay.seek(applied)
-            home = graph.entry.name if is_opaque else step.computation
-            marked = [name for where, name in highlights.marks if where == home]
-            marked = marked[:_MOST_CENTRES] if is_opaque else marked
-            name, *centres = self._centre or (home, *marked, step.root)
+        swap, shown_before = self.swap, list[str]()
+        both = [swap.highlights(n, self.site) for n in (0, 1)] if swap else step_highlights(step)
+        for side, (title, highlights) in enumerate(zip(("Before", "After"), both, strict=True)):
+            graph = self._replay.seek(self.step - 1 + side)
+            overlay = (self.overlay_before, self.overlay)[side]
+            if self.looks_at_overlays and overlay and not self._centre:
+                name, *centres = next(iter(overlay))[0], *(each for _, each in overlay)
+            elif swap:
+                name, *centres = swap.centres(side, self.site, self._centre)
+            else:
+                marked = (each for home, each in highlights.marks if home == step.computation)
+                name, *centres = self._centre or (step.computation, *marked, step.root)
             if name not in graph.computations:
                 yield title, f"There is no computation {name} here."
                 continue
-            if name != home and not is_opaque:
+            if name != step.computation and not swap:
                 highlights = Highlights()
-            if applied == self.step:
-                highlights.marks = self.overlay | highlights.marks
+            highlights.lay_over(overlay)
             # Starting from what the other side shows keeps the two pictures alike.
-            centres += shown_before if self.radius is None else []
+            also = shown_before if self.radius is None else []
             choices = (self._toggled, self._revealed, self.radius)
-            scene = Scene(graph.computations[name], centres, highlights, *choices)
+            scene = Scene(graph.computations[name], centres, highlights, *choices, also=also)
             shown_before = [node.name for node in scene.shown]
+            shown_before = swap.shown_after(name, shown_before) if swap else shown_before
             yield title, scene
 
     def _card(self, step: Step, before: list[str], after: list[str]) -> dict[str, Any]:
+        swap = self.swap
+        facts = swap.facts(self.site) if swap else list(step.facts.items())
         return {
             "pass": step.pass_name,
             "rule": step.rule_name,
             "root": step.root,
             "formula": step.rule.formula,
             "explanation": step.rule.explanation,
-            "exact": step.rule.exact,
-            "source": "" if self._is_opaque(self.step) else step.rule.source,
-            "facts": [*step.facts.items(), *[("Order", "picked by you")] * step.is_picked],
-            "diff": diff_lines(before, after),
+            "exact": None if swap else step.rule.exact,
+            "source": "" if swap else step.rule.source,
+            "facts": [*facts, *[("Order", "picked by you")] * step.is_picked],
+            "diff": swap.lines(self.site) if swap else diff_lines(before, after),
         }
 
     def _pane(self, title: str, scene: Scene | str) -> dict[str, Any]:
@@ -235,10 +265,12 @@ class View:
         computation = scene.computation
         if self.spotlight:
             focus = [f"{computation.name}/{self.spotlight.names[0]}"]
-        elif self._centre:
+        elif self._centre and not self.swap:
             focus = ["/".join(self._centre)]
+        elif self.swap or self.looks_at_overlays:
+            focus = [f"{computation.name}/{name}" for name in scene.centres]
         else:
-            focus = [box.key for box in scene.boxes if box.mark and box.mark.state != "near"]
+            focus = [b.key for b in scene.boxes if b.mark and b.mark.state in _OF_THE_STEP]
         is_partial = len(scene.shown) < len(computation.nodes)
         caller = next(iter(computation.callers), None)
         text_of = searchable_text(computation.graph.origin)
@@ -254,5 +286,6 @@ class View:
                 b.key: {**node_details(b.node), "open": b.is_open, "text": text_of(b.node)}
                 for b in scene.boxes
             },
+            "meanings": {b.node.opcode: op_sentence(b.node.opcode) for b in scene.boxes},
             "stubs": {s.key: {"scope": s.scope, "names": s.next_names} for s in scene.stubs},
         }

@@ -1,5 +1,6 @@
 """A start module and the steps that were applied to it."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,8 @@ from hloexplorer.rewrite.changes import Change, inverse
 from hloexplorer.rewrite.graph import Graph
 from hloexplorer.rewrite.pipeline import Pipeline
 from hloexplorer.rewrite.rule import Rule
+
+_one_replay_at_a_time = threading.Lock()  # A widget steps while its background work does too.
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -42,6 +45,8 @@ class Step:
         return self.rule.name
 
     def __str__(self) -> str:
+        if not self.root:  # One of the real compiler's, whose formula is its pipeline.
+            return f"{self.rule.formula}: {self.pass_name}".removeprefix(": ")
         where = f"{self.computation}/{self.root}"
         return f"{self.pass_name}: {self.rule_name} [{self.rule.formula}] at {where}"
 
@@ -96,7 +101,8 @@ class Trace:
         self.check_step(step_count)
         if step_count in (0, len(self.steps)):
             return self.after if step_count else self.before
-        return self._replay.seek(step_count).freeze()
+        with _one_replay_at_a_time:
+            return self._replay.seek(step_count).freeze()
 
     def __repr__(self) -> str:
         return f"<Trace of {self.before.name}: {len(self.steps):,} steps>"

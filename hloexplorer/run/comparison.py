@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from hloexplorer.run.differences import Difference, Verdict
-from hloexplorer.run.formats import aligned, csv_text, json_text
+from hloexplorer.run.formats import csv_text, json_text
 from hloexplorer.run.timing import Timing, time_ratio
-from hloexplorer.units import counted, duration_text, size_text
+from hloexplorer.units import aligned, counted, duration_text, size_text
 from hloexplorer.xla.protocol import Kernel
 from hloexplorer.xla.ratios import Ratio
 
@@ -63,11 +63,11 @@ class Comparison:
 
     def __str__(self) -> str:
         parts = [f"{self.verdict}: {verdict_meaning(self)}\n{setting(self)}"]
-        parts.append(aligned(result_rows(self)))
+        parts.append("\n".join(aligned(result_rows(self))))
         if self.timings:
-            parts.append(aligned(timing_rows(self)))
+            parts.append("\n".join(aligned(timing_rows(self))))
         if kernels := kernel_rows(self):
-            parts.append(aligned(kernels))
+            parts.append("\n".join(aligned(kernels)))
         parts.append("\n".join([*speed_sentences(self), *self.notes]))
         return "\n\n".join(filter(None, parts))
 

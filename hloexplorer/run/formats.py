@@ -22,11 +22,6 @@ def json_text(value: object) -> str:
     return json.dumps(_finite(value), indent=2)
 
 
-def aligned(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
 def _finite(value: Any) -> Any:
     """JSON has no infinity, which is the relative error against zero, so that becomes null."""
     if isinstance(value, dict):

@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax._src import compiler, config, distributed, source_info_util, xla_bridge
+from jax._src import compiler, config, distributed, sharding_impls, source_info_util, xla_bridge
 from jax._src.interpreters import mlir
 from jaxlib import _hlo, _jax
 from jaxlib.mlir import ir
@@ -75,12 +75,56 @@ def compile_text(
     options.executable_build_options.use_shardy_partitioner = False
     if "lapack_" in text:
         _load_lapack()
+    return _compile(_jax.mlir.hlo_to_stablehlo(text_to_proto(text)), devices, options)
+
+
+def compile_partitioned(
+    stablehlo: bytes,
+    devices: Sequence[Any],
+    flags: Flags,
+    free_parameters: Sequence[bool],
+    free_outputs: Sequence[bool],
+) -> Any:
+    """As JAX would: a partition on each device, with XLA choosing the shardings that are free."""
+    options = compiler.get_compile_options(
+        num_replicas=1,
+        num_partitions=len(devices),
+        device_assignment=np.array([[device.id for device in devices]]),
+        env_options_overrides=dict(flags),
+    )
+    build = options.executable_build_options
+    build.use_spmd_partitioning = len(devices) > 1
+    build.allow_spmd_sharding_propagation_to_parameters = free_parameters
+    build.allow_spmd_sharding_propagation_to_output = free_outputs
+    if b"lapack_" in stablehlo:
+        _load_lapack()
+    return _compile(stablehlo, devices, options)
+
+
+def _compile(stablehlo: bytes, devices: Sequence[Any], options: Any) -> Any:
     with mlir.make_ir_context():
-        stablehlo = ir.Module.parse(_jax.mlir.hlo_to_stablehlo(text_to_proto(text)))
-        device_list = _jax.DeviceList(tuple(devices))
+        module, device_list = ir.Module.parse(stablehlo), _jax.DeviceList(tuple(devices))
         return compiler.backend_compile_and_load(
-            devices[0].client, stablehlo, device_list, options, []
+            devices[0].client, module, device_list, options, []
         )
+
+
+def parameter_shards(
+    executable: Any, devices: Sequence[Any], dims: Sequence[tuple[int, ...]]
+) -> list[list[tuple[slice, ...]]]:
+    """For each parameter, the part of it that each device gets."""
+    shardings = executable.get_parameter_shardings() or []
+    parts = (
+        sharding_impls.GSPMDSharding(devices, sharding).devices_indices_map(whole)
+        for sharding, whole in zip(shardings, dims, strict=False)
+    )
+    return [[each[device] for device in devices] for each in parts]
+
+
+def load_plugins_without_starting_them() -> None:
+    """The CUDA plugin stays out if it finds no CUDA, unless it is told that nothing will run."""
+    jax.config.update("jax_platforms", "cpu")
+    xla_bridge.discover_pjrt_plugins()
 
 
 def _load_lapack() -> None:

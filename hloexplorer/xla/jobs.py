@@ -14,6 +14,7 @@ from hloexplorer.ir.parser import parse
 from hloexplorer.xla import jax_api
 from hloexplorer.xla.as_written import Interpreter
 from hloexplorer.xla.compiled import Compiled, compile_module, place_on_devices
+from hloexplorer.xla.devices import absent_gpus
 from hloexplorer.xla.profiler import profile
 from hloexplorer.xla.protocol import (
     CompileForGpu,
@@ -144,11 +145,7 @@ def _time(
 
 
 def compile_for_gpu(job: CompileForGpu, report: Report) -> list[str]:
-    from jax.experimental import topologies
-
-    devices = topologies.get_topology_desc(
-        "target", "cuda", target_config=job.target_config, topology="1x1x1"
-    ).devices
+    devices = absent_gpus(job.target_config, 1)
     _check_flags(job.variants, devices[0])
     modules = [parse(variant.text) for variant in job.variants]
     executables = _compile_all(job.variants, modules, Grid(), devices, report)

@@ -89,11 +89,11 @@ def test_mistakes_are_named(tmp_path):
 
 
 def test_without_the_plugin_it_says_what_to_install(monkeypatch):
-    from hloexplorer.xla import dumping
+    from hloexplorer.xla import devices
 
-    monkeypatch.setattr(dumping, "find_spec", lambda _: None)
+    monkeypatch.setattr(devices, "find_spec", lambda _: None)
     with pytest.raises(hx.HloError, match="gpu-compiler extra"):
-        dumping.absent_gpus("", 1)
+        devices.absent_gpus("", 1)
 
 
 @pytest.mark.gpu_compiler

@@ -133,7 +133,7 @@ def test_a_command_is_one_step_between_our_own():
         view.go_to(step)
         frame = view.frame()
     assert [sign for sign, _ in frame["card"]["diff"]] == ["−", "+"]
-    assert all(">changed<" in pane["svg"] for pane in frame["panes"])
+    assert ">removed<" in frame["panes"][0]["svg"] and ">new<" in frame["panes"][1]["svg"]
 
 
 @pytest.mark.parametrize(

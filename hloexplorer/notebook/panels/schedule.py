@@ -17,6 +17,7 @@ from hloexplorer.render.drawing import sentences
 from hloexplorer.render.timeline import timeline_html
 from hloexplorer.rewrite.driver import run_pipeline
 from hloexplorer.rewrite.graph import Graph
+from hloexplorer.rewrite.snapshots import SnapshotTrace
 
 if TYPE_CHECKING:
     from hloexplorer.notebook.explorer import Explorer
@@ -36,6 +37,7 @@ class SchedulePanel(Tool):
         self._make = button("Make collectives asynchronous, and schedule", self._schedule)
         self._picture = Picture(self._select, self._move)
         self._controls = row(self._menu, *self._moves.values(), self._hint)
+        self._is_ours = not isinstance(explorer.trace, SnapshotTrace)
         self.on_choice(self._menu, lambda _: self._draw())
 
     def show_step(self) -> None:
@@ -53,7 +55,7 @@ class SchedulePanel(Tool):
             comes_later = self.explorer.trace.after.attributes.get("is_scheduled") == "true"
             words = "The module has no schedule" + (" yet, at this step." if comes_later else ".")
             self._picture.markup = sentences([words])
-            self.children = [self._picture, *[self._make] * (not comes_later)]
+            self.children = [self._picture, *[self._make] * (not comes_later and self._is_ours)]
             return
         node = self._graph.find(self.explorer.view.selected)
         if node and node.computation.name in dict(self._menu.options):
@@ -67,6 +69,10 @@ class SchedulePanel(Tool):
         self._picture.markup = timeline_html(computation, name)
         for label, control in self._moves.items():
             control.disabled = self._target(_MOVES[label]) in (None, name)
+            control.layout.display = None if self._is_ours else "none"
+        if not self._is_ours:
+            self._hint.value = "◆ marks a custom call. To move instructions, explore this module."
+            return
         self._hint.value = (
             f"{name} can go anywhere in the shaded part. Drag it, or use the buttons."
             if name in computation.nodes
@@ -93,6 +99,8 @@ class SchedulePanel(Tool):
             self._move(self.explorer.view.selected, passed)
 
     def _move(self, name: str, passed: str) -> None:
+        if not self._is_ours:
+            return
         self.explorer.view.selected = name
         move = partial(with_move, self.explorer.trace, self._menu.value, name, passed)
         self.explorer.change(move, _LAST_STEP)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable, Sequence
-from itertools import chain, islice, repeat
+from collections.abc import Callable
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import ipywidgets as widgets
 
-from hloexplorer.notebook.tool import Tool, button, row
+from hloexplorer.notebook.tool import Tool, button, menu_labels, row
 from hloexplorer.rewrite.steering import Event, effect_on, history, with_match
 from hloexplorer.rewrite.survey import Match
 from hloexplorer.rewrite.trace import Step
@@ -41,7 +41,7 @@ class MatchesPanel(Tool):
         passes = dict.fromkeys(self.explorer.trace.pipeline.passes)
         found = chain.from_iterable(map(self.explorer.survey.matches, passes))
         self._matches = list(islice(found, self._most))
-        labels = _columns(
+        labels = menu_labels(
             [(m.place.name, m.rule.name, m.a_pass.name, m.rule.formula) for m in self._matches]
         )
         self.offer(self._list, [(label, n) for n, label in enumerate(labels)], None)
@@ -92,7 +92,7 @@ class RulesPanel(Tool):
         states = {name: counted(count, "step") for name, count in counts.items()}
         states |= dict.fromkeys(trace.pipeline.disabled_rules, "switched off")
         chosen = self._list.value if self._list.value in states else min(states, default=None)
-        labels = _columns(sorted(states.items()))
+        labels = menu_labels(sorted(states.items()))
         self.offer(self._list, list(zip(labels, sorted(states), strict=True)), chosen)
 
     def show_selection(self) -> None:
@@ -159,9 +159,3 @@ def _run_to(explorer: Explorer, is_wanted: Callable[[Step], bool]) -> bool:
     if found:
         explorer.step = found
     return bool(found)
-
-
-def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Aligned with no-break spaces, which a menu does not collapse."""
-    widths = [max(map(len, column)) + 3 for column in zip(*rows, strict=True)]
-    return ["".join(map(str.ljust, each, widths, repeat("\xa0"))).rstrip() for each in rows]

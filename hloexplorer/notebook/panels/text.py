@@ -75,8 +75,12 @@ class ExportPanel(Tool):
         trace, step = self.explorer.trace, self.explorer.step
         self._output.value = '<p class="hx">Go to a step to see it as a FileCheck test.</p>'
         if step:
-            text, file = export_test(trace, step), escape(f"{trace.steps[step - 1].rule_name}.hlo")
-            address = f"data:text/plain;base64,{b64encode(text.encode()).decode()}"
-            link = f'<a download="{file}" href="{address}">Download {file}</a>'
-            shown = escape(text[:MAX_EDITED_CHARACTERS])
-            self._output.value = panel_html("export", f"{link}<pre>{shown}</pre>")
+            name = f"{trace.steps[step - 1].rule_name}.hlo"
+            self._output.value = file_html(name, export_test(trace, step))
+
+
+def file_html(name: str, text: str) -> str:
+    """The text, with a link that downloads it."""
+    address = f"data:text/plain;base64,{b64encode(text.encode()).decode()}"
+    link = f'<a download="{escape(name)}" href="{address}">Download {escape(name)}</a>'
+    return panel_html("export", f"{link}<pre>{escape(text[:MAX_EDITED_CHARACTERS])}</pre>")

@@ -1,7 +1,6 @@
 """The added, removed and changed instructions between two modules."""
 
 from collections import Counter
-from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from hloexplorer.ir.garbage import rare_collections
@@ -82,28 +81,6 @@ class Diff:
             more = len(kind) - _LINES_SHOWN
             lines += [*kind[:_LINES_SHOWN], *[f"  and {more:,} more"] * (more > 0)]
         return "\n".join(lines)
-
-
-class _Same(NamedTuple):
-    """Goes by identity, because comparing modules prints them."""
-
-    module: Module
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and self.module is other.module
-
-    def __hash__(self) -> int:
-        return id(self.module)
-
-
-def remembered_diff(before: Module, after: Module) -> Diff:
-    """For the steps that are drawn again and again."""
-    return _remembered(_Same(before), _Same(after))
-
-
-@lru_cache(maxsize=2)
-def _remembered(before: _Same, after: _Same) -> Diff:
-    return Diff(before.module, after.module)
 
 
 def _entry_first(module: Module) -> list[Computation]:

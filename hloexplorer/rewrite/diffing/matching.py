@@ -63,6 +63,7 @@ class Matching:
                 self._pair(old.root, new.root)
             self._spread(pairs(), key)
             self._spread(self._pair_unique(*sides, self._own), key)
+            self._spread(pairs(), key, leaps=True)
         self._pair_twins(*sides, with_inputs)
         return pairs()
 
@@ -99,10 +100,22 @@ class Matching:
                     if key(a) == key(b) and self._pair(a, b):
                         stack += zip(a.operands, b.operands, strict=True)
 
-    def _spread(self, pairs: Iterable[tuple[Node, Node]], key: Key) -> None:
+    def _spread(self, pairs: Iterable[tuple[Node, Node]], key: Key, *, leaps: bool = False) -> None:
         pending = deque(pairs)
         while pending:
-            pending += self._neighbours(*pending.popleft(), key)
+            a, b = pending.popleft()
+            pending += self._neighbours(a, b, key)
+            pending += self._beyond_a_change(a, b) if leaps else ()
+
+    def _beyond_a_change(self, a: Node, b: Node) -> Iterator[tuple[Node, Node]]:
+        """Past an operand that was replaced, put in or taken out, the two may be alike again."""
+        for x, y in zip(a.operands, b.operands, strict=False):
+            if x not in self.partners and y not in self.partners:
+                replaced = zip(x.operands, y.operands, strict=False)
+                skipped = [(x, each) for each in y.operands] + [(each, y) for each in x.operands]
+                for pair in (*replaced, *skipped):
+                    if self._own(pair[0]) == self._own(pair[1]) and self._pair(*pair):
+                        yield pair
 
     def _neighbours(self, a: Node, b: Node, key: Key) -> Iterator[tuple[Node, Node]]:
         for x, y in zip(a.operands, b.operands, strict=False):

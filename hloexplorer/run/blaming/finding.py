@@ -11,6 +11,7 @@ from hloexplorer.rewrite.diffing.diff import Key
 from hloexplorer.rewrite.trace import Trace
 from hloexplorer.run.blaming.elements import Index
 from hloexplorer.run.evaluation import number_text
+from hloexplorer.units import aligned
 
 
 class Shown(NamedTuple):
@@ -91,9 +92,8 @@ class Blame:
             yield "in float64", number_text(self.float64)
 
     def __repr__(self) -> str:
-        rows = list(self.rows())
-        width = max((len(label) for label, _ in rows), default=0)
-        return "\n".join([self.headline, *(f"  {a:<{width}}  {b}" for a, b in rows), *self.notes])
+        rows = (f"  {line}" for line in aligned(list(self.rows())))
+        return "\n".join([self.headline, *rows, *self.notes])
 
 
 def index_text(index: Index | None) -> str:

@@ -1,0 +1,92 @@
+"""The panels for a step that is a whole pass: where it changed the module, and our own replay."""
+
+from __future__ import annotations
+
+from html import escape
+from typing import TYPE_CHECKING
+
+import ipywidgets as widgets
+
+from hloexplorer.errors import HloError
+from hloexplorer.loading.compiler_traces import CompilerTrace
+from hloexplorer.notebook.background import error_html
+from hloexplorer.notebook.tool import Tool, button, menu_labels, row
+from hloexplorer.passes.zoom import Zoom, counterpart
+
+if TYPE_CHECKING:
+    from hloexplorer.notebook.explorer import Explorer
+
+_MOST_LISTED = 2000
+
+
+class ChangesPanel(Tool):
+    def __init__(self, explorer: Explorer) -> None:
+        super().__init__(explorer)
+        self._list = widgets.Select(rows=6, layout={"width": "auto"}).add_class("hx-rules")
+        self._status = widgets.Label()
+        self.on_choice(self._list, self._show)
+        self.children = [self._list, self._status]
+
+    def show_step(self) -> None:
+        view = self.explorer.view
+        sites = view.swap.sites if view.swap else []
+        places = [(each.after or each.before)[-1] for each in sites[:_MOST_LISTED]]
+        labels = menu_labels(
+            [(p.name, f"in {p.computation}", s.words) for p, s in zip(places, sites, strict=False)]
+        )
+        self.offer(
+            self._list, [(label, n) for n, label in enumerate(labels)], view.site if sites else None
+        )
+        more = f"The first {_MOST_LISTED:,} of {len(sites):,}." * (len(sites) > _MOST_LISTED)
+        self._status.value = more if sites else "This step changes no instruction."
+
+    def _show(self, number: int) -> None:
+        self.explorer.view.show_site(number)
+        self.explorer.refresh()
+
+
+class ZoomPanel(Tool):
+    def __init__(self, explorer: Explorer) -> None:
+        super().__init__(explorer)
+        self._shown = explorer.view.shown_step
+        self._replay = button("Replay our pass on this input", self._zoom)
+        self._difference = button("Show how the two results differ", self._show_difference)
+        self._status = widgets.HTML()
+        self._bar = row(self._replay, self._difference)
+        self._reset()
+
+    def show_step(self) -> None:
+        if self._shown is not self.explorer.view.shown_step:
+            self._shown = self.explorer.view.shown_step
+            self._reset()
+
+    def _reset(self) -> None:
+        self._found: Zoom | None = None
+        self._replay.disabled = not (self._shown and counterpart(self._shown.pass_name))
+        self._difference.layout.display = "none"
+        steps = self.explorer.trace.steps
+        ours = dict.fromkeys(each.pass_name for each in steps if counterpart(each.pass_name))
+        listed = f"Go to a pass that we have a copy of: {', '.join(ours) or 'there is none here'}."
+        self._status.value = escape(listed) * self._replay.disabled
+        self.children = [self._bar, self._status]
+
+    def _zoom(self) -> None:
+        from hloexplorer.notebook.explore import explore
+
+        trace = self.explorer.trace
+        assert isinstance(trace, CompilerTrace)
+        try:
+            self._found = trace.zoom(self.explorer.step)
+        except HloError as error:
+            self._status.value = error_html(error)
+            return
+        sign = "✓" if self._found.is_same else "≠"
+        self._status.value = f'<p class="hx hx-zoom">{sign} {escape(repr(self._found))}</p>'
+        self._difference.layout.display = "none" if self._found.is_same else None
+        self.children = [self._bar, self._status, explore(self._found.trace)]
+
+    def _show_difference(self) -> None:
+        from hloexplorer.notebook.explore import explore
+
+        if self._found:
+            self.children = [self._bar, self._status, explore(self._found.diff)]
