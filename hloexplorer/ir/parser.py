@@ -354,6 +354,8 @@ class _Parser:
 
     def _own_attributes(self) -> dict[str, str]:
         """Those of a module or a computation."""
+        if not _COMMA.match(self._scan.text, self._scan.offset):
+            return {}
         start, attributes = self._scan.offset, self._attributes({})
         for key in CALLEE_ATTRIBUTES.intersection(attributes):
             raise self._scan.error(f"only an instruction can have '{key}'", start)

@@ -14,7 +14,7 @@ from hloexplorer.ir.scanner import COMPUTATION_START, INSTRUCTION_START, NAME
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*+[mK]")
 _PYTHON_STRING = re.compile(r"""\s*+('[^\n]*'|"[^\n]*")\s*+""")
 # XLA's logger starts every line of a module with the time and its own source line.
-_LINE_PREFIX = re.compile(r"^(?:[^\n\"\]]{0,200}\.cc:\d+\]|>)", re.M)
+_LINE_PREFIX = re.compile(r"^(?![ \t]*+//)(?:[^\n\"\]]{0,200}\.cc:\d+\]|>)", re.M)
 _QUOTED_HEADER = re.compile(r"^> ?(?:HloModule|```)", re.M)
 _FENCE = re.compile(r"^[ \t]*+(?:```|~~~)[^\n]*+", re.M)
 _HEADER = re.compile(rf"HloModule\s++%?({NAME})")

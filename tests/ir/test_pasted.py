@@ -31,6 +31,7 @@ FORMS = {
     "wrapped operands": lambda text: text.replace("(%x, ", "(\n%x,\n"),
     "one line": lambda text: text.replace("\n", " "),
     "comments": lambda text: f"// CHECK: HloModule m, a=1\n/*\nHloModule old\n*/\n{text}// End",
+    "commented log": lambda text: text.replace("  %zero =", f"  // {LOG}Hello\n  %zero ="),
     "fence": lambda text: f"```hlo\n{text}```",
     "open fence": lambda text: f"```\n{text}",
     "issue": lambda text: (
