@@ -1,3 +1,25 @@
+const PAINT = ["fill", "fill-opacity", "stroke", "stroke-width", "stroke-dasharray", "stroke-linecap", "opacity", "paint-order", "font-size", "font-weight", "font-family"];
+
+// With each element's colours written into it, because slide programs do not read our stylesheet.
+async function saveDiagram(svg, kind) {
+  const copy = svg.cloneNode(true);
+  const [originals, copies] = [svg, copy].map((root) => [root, ...root.querySelectorAll("*")]);
+  for (const [index, element] of originals.entries()) {
+    const style = getComputedStyle(element);
+    copies[index].removeAttribute("style");
+    for (const name of PAINT) copies[index].setAttribute(name, style.getPropertyValue(name));
+  }
+  copy.style.background = getComputedStyle(svg.parentNode).backgroundColor;
+  const text = new XMLSerializer().serializeToString(copy);
+  const name = `${svg.getAttribute("aria-label")}.${kind.toLowerCase()}`;
+  if (kind === "SVG") return download(name, text);
+  const image = h("img", { src: `data:image/svg+xml,${encodeURIComponent(text)}` });
+  await image.decode();
+  const canvas = h("canvas", { width: 2 * image.width, height: 2 * image.height });
+  canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
+  canvas.toBlob((png) => download(name, png));
+}
+
 // Shows markup that the kernel drew and escaped, and reports clicks and drags on its marked parts.
 function render({ model, el }) {
   const keyAt = (event) => event.target.closest("[data-key]")?.dataset.key ?? "";
@@ -15,6 +37,8 @@ function render({ model, el }) {
     const { scrollLeft = 0, scrollTop = 0 } = scroller() ?? {};
     el.innerHTML = model.get("markup");
     scroller()?.scrollTo(scrollLeft, scrollTop);
+    const save = (kind) => h("button", { title: `Download this picture as ${kind}`, onclick: () => saveDiagram(el.querySelector("svg"), kind) }, kind);
+    scroller()?.before(h("div", { class: "hx-downloads" }, ["SVG", "PNG"].map(save)));
     bringFocusIntoView();
   }
 

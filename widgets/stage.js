@@ -90,8 +90,7 @@ class Stage {
     else if (!this.panes[1].element.parentNode) this.graphs.append(this.panes[1].element);
     panes.forEach((pane, index) => pane.show(frame.panes[index]));
     fill(this.passes, passChips(frame, this.range, (step) => this.moveTo(step)));
-    const active = frame.is_recorded && this.passes.querySelector("[aria-current]");
-    if (active) this.passes.scrollTop = active.offsetTop - this.passes.clientHeight / 2;
+    this.showActivePass();
     fill(this.card, frame.card ? stepCard(frame) : introduction(frame));
     fill(this.legend, legend(frame));
     fill(this.diff, frame.card && diffLines(frame.card));
@@ -111,6 +110,11 @@ class Stage {
     if (hadFocus && !this.element.matches(":focus-within")) this.element.focus({ preventScroll: true });
     this.element.dataset.step = frame.step;
     this.putOffChores();
+  }
+
+  showActivePass() {
+    const active = this.frame.is_recorded && this.passes.querySelector("[aria-current]");
+    if (active) this.passes.scrollTop = active.offsetTop - this.passes.clientHeight / 2 + 10;
   }
 
   // What can wait is done only when the user does, so that it never stands in a move's way.
@@ -227,6 +231,7 @@ function render({ model, el }) {
       keyboardScope.dataset.lmSuppressShortcuts = "true";
       keyboardScope.addEventListener("keydown", (event) => stage.onKey(event), { signal: listening.signal });
     }
+    if (!width) stage.showActivePass();
     if (!width) stage.camera.showFocus();
     else stage.camera.apply();
     width = stage.graphs.clientWidth;

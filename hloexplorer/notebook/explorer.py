@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import ipywidgets as widgets
 import traitlets
@@ -23,6 +23,7 @@ from hloexplorer.notebook.tool import ToolBox, button
 from hloexplorer.passes.custom import on_definition, with_latest
 from hloexplorer.progress import Progress
 from hloexplorer.render import export
+from hloexplorer.render.values import blame_html
 from hloexplorer.render.view import View
 from hloexplorer.rewrite.driver import run_pipeline
 from hloexplorer.rewrite.pipeline import Pipeline
@@ -46,14 +47,14 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
     def __init__(self, trace: Trace, stop: str = "") -> None:
         self._earlier: deque[_State] = deque(maxlen=_UNDO_DEPTH)
         self._survey: Survey | None = None
-        self.inputs: Any = None
-        """A counterexample that blame has found, for the panels that run the module."""
+        self.blamed: Blame | None = None
+        """What the Blame panel found. Other panels run the module on its counterexample."""
         self._stage = Stage(
             View(trace),
             self._move_to,
             on_select=lambda: self._tools.refresh(step=False),
             on_rest=self.update_picture,
-            results=lambda: self._run_panel.report_html,
+            results=self._results_html,
         )
         self._run_panel = RunPanel(lambda: self.trace)
         self._notice = widgets.HTML()
@@ -90,12 +91,15 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
         `steps` is one step, or a page's first and last, as `(10, 40)`.
         """
         with self._stage.lock:
-            export.save(self.view, Path(path).expanduser(), steps, self._run_panel.report_html)
+            export.save(self.view, Path(path).expanduser(), steps, self._results_html())
 
     def show_blame(self, found: Blame) -> None:
         panel = self._tools.show("Blame")
         assert isinstance(panel, BlamePanel)
         panel.show(found)
+
+    def _results_html(self) -> str:
+        return (blame_html(self.blamed) if self.blamed else "") + self._run_panel.report_html
 
     def picture(self) -> str:
         return self._stage.picture()
@@ -179,7 +183,7 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
         self._stage.view, self._undo.disabled = view, not self._earlier
         self._show_stop(state.stop)
         self._run_panel.forget()
-        self.inputs = None
+        self.blamed = None
         if self.step != step:
             self.step = step
         else:

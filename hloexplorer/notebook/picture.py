@@ -12,7 +12,7 @@ from hloexplorer.render import front_end
 class Picture(anywidget.AnyWidget):  # type: ignore[misc]
     """The callbacks get the `data-key` of what was pressed, which is empty for the background."""
 
-    _esm = front_end.widget_file("picture.js")
+    _esm = "\n".join(map(front_end.widget_file, ("dom.js", "picture.js")))
     _css = front_end.stylesheet("diagrams.css", "controls.css")
     markup = traitlets.Unicode().tag(sync=True)
 

@@ -46,6 +46,6 @@ def _pipelines(trace: Trace, pitch: float, bottom: int) -> Iterator[str]:
     for number, stage in enumerate(trace.pipeline.stages):
         width = pitch * len(stage.passes)
         yield rect(left, 2, width, bottom, "hx-ground") * (number % 2 == 0)
-        room = int(width / (drawing.CHARACTER_WIDTH - 1))
+        room = int(width / drawing.CHARACTER_WIDTH)
         yield text(shortened(stage.title, room), left + 2, 14, "hx-note") * (room > 5)
         left += width

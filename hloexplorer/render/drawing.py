@@ -1,5 +1,6 @@
 """Pieces of the pictures that we lay out ourselves. All text is escaped here."""
 
+import re
 from collections.abc import Iterable
 from html import escape
 
@@ -46,6 +47,9 @@ def sentences(lines: Iterable[str], *, is_bad: bool = False) -> str:
 
 
 def standalone(markup: str) -> str:
-    """With its styles, for where no widget has brought them."""
-    style = front_end.stylesheet("diagrams.css")
-    return f'<style>{style}</style><div class="hx">{markup}</div>'
+    """The diagram in this markup as an SVG document, with the styles that a widget would bring."""
+    svg = markup[markup.index("<svg") : markup.index("</svg>") + len("</svg>")]
+    size = dict(re.findall(r' (width|height)="([\d.]+)"', svg[: svg.index(">")]))
+    style = element("style", escape(front_end.stylesheet("diagrams.css")))
+    ground = element("rect", width="100%", height="100%", fill="white")
+    return element("svg", style, ground, svg, kind="hx", xmlns="http://www.w3.org/2000/svg", **size)

@@ -30,7 +30,7 @@ def test_the_timeline_says_what_stopped_a_flag_and_a_move_changes_that(lab):
     expect(explorer.root.locator(".hx-error")).to_contain_text("'x_done' cannot go past 'x'")
 
 
-def test_a_deadlock_is_drawn_and_told_and_ends_when_an_edge_goes(lab):
+def test_a_deadlock_is_drawn_and_told_and_ends_when_an_edge_goes(lab, tmp_path):
     lab.run_cells(
         'hx.explore(hx.ModuleGroup(hx.load(f"gallery/exchange/device_{n}.hlo") for n in "01"))'
     )
@@ -46,6 +46,11 @@ def test_a_deadlock_is_drawn_and_told_and_ends_when_an_edge_goes(lab):
 
     expect(headline).to_contain_text("Deadlock: 'recv' on device 0 waits for 'send' on device 0")
     expect(root.locator("[data-cycle]")).to_have_count(6)
+    for kind, start in (("SVG", b"<svg"), ("PNG", b"\x89PNG")):
+        with lab.page.expect_download() as saved:
+            press(kind)
+        saved.value.save_as(tmp_path / f"lanes.{kind}")
+        assert (tmp_path / f"lanes.{kind}").read_bytes().startswith(start)
     press("Run")
     expect(root.locator(".hx-error")).to_contain_text("device 0 waits at 'send' for device 1")
 

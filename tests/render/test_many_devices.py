@@ -63,3 +63,8 @@ def test_moves_add_up_and_the_flags_follow():
         assert [s.root for s in trace.steps if s.rule_name.startswith("flag")] == flagged
     assert [step.rule_name for step in trace.steps[:2]] == ["move_in_schedule"] * 2
     assert list(trace.module_at(1).entry.instructions)[2:4] == ["hidden", "x_start"]
+
+
+def test_a_saved_notebook_keeps_the_lanes_as_a_picture_of_its_own():
+    picture = ElementTree.fromstring(hx.explore(random_group(0).group()).picture())
+    assert "Device 2" in picture.itertext() and float(picture.get("width")) > 600

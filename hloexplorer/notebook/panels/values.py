@@ -40,7 +40,8 @@ class ValuesPanel(Tool):
         self.children = [self._job, self._table]
 
     def _work(self) -> Callable[[], dict[int, Evaluation]]:
-        trace, step, inputs = self.explorer.trace, self.explorer.step, self.explorer.inputs
+        trace, step, blamed = self.explorer.trace, self.explorer.step, self.explorer.blamed
+        inputs = blamed.inputs if blamed else None
         wanted = sorted({0, max(0, step - 1), step})
         return lambda: {n: evaluate(trace.module_at(n), inputs=inputs) for n in wanted}
 
@@ -76,7 +77,6 @@ class ValuesPanel(Tool):
 class BlamePanel(Tool):
     def __init__(self, explorer: Explorer) -> None:
         super().__init__(explorer)
-        self._found: Blame | None = None
         self._trace: Trace = explorer.trace
         self._tolerance = widgets.Text(
             placeholder="rtol, or any bit", layout={"width": "130px", "flex": "none"}
@@ -99,16 +99,17 @@ class BlamePanel(Tool):
         return ""
 
     def show(self, found: Blame | None) -> None:
-        explorer, self._found = self.explorer, found
+        explorer = self.explorer
+        explorer.blamed = found
         self._result.value = blame_html(found) if found else panel_html("blame", _CLEARED)
         if found:
-            explorer.inputs, explorer.step = found.inputs, found.step or 0
+            explorer.step = found.step or 0
         explorer.refresh()
 
     def show_step(self) -> None:
-        view, found = self.explorer.view, self._found
+        view, found = self.explorer.view, self.explorer.blamed
         if self._trace is not view.trace:
-            self._trace, self._found, self._result.value = view.trace, None, ""
+            self._trace, self._result.value = view.trace, ""
             self._job.forget()
         elif found and found.step == view.step:
             view.overlay_before, view.overlay = blame_marks(found, 0), blame_marks(found, 1)

@@ -20,7 +20,7 @@ class Site(NamedTuple):
 
 
 def sites(diff: Diff) -> list[Site]:
-    """Changes that touch are one site. Those in the entry come first."""
+    """Changes that touch are one site. First come the entry's, and those that add or remove."""
     changed = {each.before: each for each in diff.changed}
     members = (
         [*diff.removed, *changed],
@@ -28,6 +28,7 @@ def sites(diff: Diff) -> list[Site]:
     )
     ranks: dict[_End, tuple[bool, int]] = {}
     ties = [((0, each.before), (1, each.after)) for each in diff.changed]
+    kept = {end for pair in ties for end in pair}
     for side, module in enumerate((diff.before, diff.after)):
         marked = {each[:2]: (side, each) for each in members[side]}
         for home in module.computations.values():
@@ -43,7 +44,7 @@ def sites(diff: Diff) -> list[Site]:
         links[a].append(b)
         links[b].append(a)
     found, seen = [], set[_End]()
-    for start in sorted(ranks, key=ranks.__getitem__):
+    for start in sorted(ranks, key=lambda end: (ranks[end][0], end in kept, ranks[end][1])):
         if start not in seen:
             joined = sorted(post_order([start], links.__getitem__), key=ranks.__getitem__)
             seen.update(joined)
