@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from hloexplorer.errors import HloError
     from hloexplorer.group.module_group import ModuleGroup
     from hloexplorer.ir.module import Module
-    from hloexplorer.ir.parser import parse
     from hloexplorer.loading.compiler_traces import load_dump, xla_trace
+    from hloexplorer.loading.content import parse
     from hloexplorer.loading.differences import diff
     from hloexplorer.loading.files import load
     from hloexplorer.loading.jax_functions import from_jax
@@ -84,7 +84,7 @@ _HOMES = {
     "load_ipython_extension": "notebook.extension",
     "match_diamond": "passes.softmax.operations",
     "near_misses": "passes.questions",
-    "parse": "ir.parser",
+    "parse": "loading.content",
     "rule": "passes.custom",
     "run_passes": "passes.registry",
     "sweep": "notebook.sweep",

@@ -4,9 +4,14 @@ import argparse
 import re
 from pathlib import Path
 
-from hloexplorer.cli.arguments import NewParser, asks_for_passes, file_and_passes, trace_of
+from hloexplorer.cli.arguments import (
+    NewParser,
+    asks_for_passes,
+    file_and_passes,
+    module_of,
+    trace_of,
+)
 from hloexplorer.errors import HloError
-from hloexplorer.loading.files import load
 from hloexplorer.xla.protocol import JOIN_SECONDS, MAX_LOOP_SECONDS, Hosts
 
 _DIFFERENT = 1
@@ -68,8 +73,8 @@ def run(arguments: argparse.Namespace) -> int:
     hosts = _hosts(arguments)
     flags = (" ".join(arguments.xla_before), " ".join(arguments.xla_after))
     if arguments.after or (any(flags) and not needs_trace):
-        after = arguments.after and load(arguments.after)
-        sides = choose_sides(load(arguments.file), after, flags=flags)
+        after = arguments.after and module_of(arguments, arguments.after)
+        sides = choose_sides(module_of(arguments), after, flags=flags)
     else:
         sides = choose_sides(trace_of(arguments), steps=arguments.steps, flags=flags)
     result = compare_sides(sides, settings, hosts=hosts)

@@ -5,9 +5,14 @@ import re
 import sys
 from pathlib import Path
 
-from hloexplorer.cli.arguments import NewParser, asks_for_passes, file_and_passes, trace_of
+from hloexplorer.cli.arguments import (
+    NewParser,
+    asks_for_passes,
+    file_and_passes,
+    module_of,
+    trace_of,
+)
 from hloexplorer.errors import HloError
-from hloexplorer.loading.files import load
 from hloexplorer.passes.registry import run_passes
 
 
@@ -35,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
         view = View(trace_of(arguments))
         view.go_to(step_range(view, steps)[0])
     else:
-        module = trace_of(arguments).after if asks_for_passes(arguments) else load(arguments.file)
+        module = trace_of(arguments).after if asks_for_passes(arguments) else module_of(arguments)
         view = View(run_passes(module, []))
     if arguments.around:
         view.centre_on(arguments.around.lstrip("%"))

@@ -11,9 +11,8 @@ from hloexplorer.ir import dtypes
 from hloexplorer.ir.module import Module
 from hloexplorer.ir.parser import parse
 from hloexplorer.loading.partitioning import per_device_module
-from hloexplorer.rewrite.editor import Editor
-from hloexplorer.rewrite.graph import Graph
 from hloexplorer.xla import tracing
+from hloexplorer.xla.conversions import without_barriers
 
 
 def from_jax(
@@ -41,7 +40,7 @@ def from_jax(
 
 
 def _finished(module: Module, examples: list[dtypes.Array | None]) -> Module:
-    module = _without_our_barriers(module)
+    module = without_barriers(module, tracing.BARRIER_NAME)
     return dataclasses.replace(module, example_inputs=typed_examples(module, examples))
 
 
@@ -91,16 +90,6 @@ def _users_line(error: Exception) -> str:
         f for f in frames if "site-packages" not in f.filename and not f.filename.startswith(ours)
     ]
     return f"\n  at line {users[-1].lineno}, in {users[-1].name}: {users[-1].line}" if users else ""
-
-
-def _without_our_barriers(module: Module) -> Module:
-    editor = Editor(Graph(module))
-    for computation in editor.graph.computations.values():
-        for node in list(computation.nodes.values()):
-            if node.opcode == "opt-barrier" and tracing.BARRIER_NAME in str(node.instruction):
-                editor.redirect_users(node, node.operands[0])
-                editor.remove_with_unused_operands(node)
-    return editor.graph.freeze()
 
 
 def typed_examples(

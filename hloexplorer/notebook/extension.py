@@ -8,7 +8,7 @@ from IPython.display import display
 from hloexplorer import progress
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
-from hloexplorer.ir.parser import parse
+from hloexplorer.loading.content import parse
 from hloexplorer.loading.sources import as_module
 from hloexplorer.notebook.explore import HAVE_EXPLORERS, explore
 from hloexplorer.notebook.expressions import resolve, split_arguments

@@ -95,7 +95,7 @@ def _page(view: View, steps: range, results: str) -> str:
             frames.append((view if is_as_shown else walker).frame())
     # Base64 is also what keeps a user's text from ever closing the script.
     data = b64encode(gzip.compress(json.dumps(frames).encode(), 6, mtime=0)).decode()
-    results = results and f"<h3>The last run</h3>{results}"
+    results = results and f"<h3>Results</h3>{results}"
     return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">

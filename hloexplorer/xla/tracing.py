@@ -125,11 +125,11 @@ def _stablehlo(lowered: Any, keeps_constants: bool) -> Iterator[Any]:
     with original.context, ir.Location.name(BARRIER_NAME):
         module = ir.Module.parse(jax_api.bytecode(original))  # JAX caches the original.
         if keeps_constants:
-            _put_barriers_on_constants(module)
+            put_barriers_on_constants(module)
         yield module
 
 
-def _put_barriers_on_constants(module: Any) -> None:
+def put_barriers_on_constants(module: Any) -> None:
     """At each use, not at the definition: a region may capture a constant but not a barrier."""
     constants: set[Any] = set()
     uses: list[tuple[Any, int]] = []

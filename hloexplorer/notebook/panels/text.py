@@ -11,7 +11,7 @@ import ipywidgets as widgets
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
-from hloexplorer.ir.parser import parse
+from hloexplorer.loading.content import parse
 from hloexplorer.notebook.background import error_html
 from hloexplorer.notebook.tool import Tool, button, row
 from hloexplorer.render.reasons import panel_html
