@@ -4,7 +4,15 @@ Readers keep their copies of the lessons. So `check`, each exercise's name, and 
 lesson passes to it are public. To change an exercise, add one under a new name.
 """
 
-from hloexplorer.course import reading  # noqa: F401
+from hloexplorer.course import (  # noqa: F401
+    deadlock,
+    diamonds,
+    own_pass,
+    reading,
+    schedules,
+    selects,
+    simplification,
+)
 from hloexplorer.course.exercise import check
 
 __all__ = ["check"]

@@ -1,13 +1,15 @@
 """Judging an answer, and showing the reader what came of it."""
 
 import html
+import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 from hloexplorer.errors import HloError, suggestion
+from hloexplorer.rewrite.rule import Rule
 
 Judge = Callable[..., str]
 """Takes the answer and what the lesson asked about. Says why it is right, or raises."""
@@ -37,6 +39,13 @@ def list_of(kind: type, description: str) -> Form:
     return Form(fits, description)
 
 
+def dictionary_of(kind: type, description: str) -> Form:
+    values = list_of(kind, description)
+    return Form(
+        lambda answer: isinstance(answer, dict) and values.fits(list(answer.values())), description
+    )
+
+
 def one_of(*choices: str) -> Form:
     listed = ", ".join(f'`"{each}"`' for each in choices)
     return Form(lambda answer: isinstance(answer, str) and answer in choices, f"one of {listed}")
@@ -45,7 +54,10 @@ def one_of(*choices: str) -> Form:
 NUMBER = Form(lambda answer: isinstance(answer, Real), "a number")
 TEXT = Form(lambda answer: isinstance(answer, str), "text, in quotes")
 FUNCTION = Form(callable, "a function")
+RULE = Form(lambda answer: isinstance(answer, Rule), "a function marked `@hx.rule(...)`")
 YES_OR_NO = Form(lambda answer: isinstance(answer, bool), "`True` or `False`")
+EACH_YES_OR_NO = dictionary_of(bool, "`True` or `False` for each")
+EACH_A_NAME = dictionary_of(str, "an instruction's name, in quotes, for each")
 
 EXERCISES: dict[str, tuple[Form, Judge]] = {}
 
@@ -56,6 +68,21 @@ def exercise(form: Form) -> Callable[[Judge], Judge]:
         return judge
 
     return register
+
+
+def judge_each(
+    answer: Mapping[Any, Any], truth: Mapping[Any, Any], hint: Callable[[Any], str]
+) -> None:
+    """For an answer in several parts. Only the first wrong part gets its hint."""
+    if answer.keys() != truth.keys():
+        raise WrongAnswerError(f"Answer for just these: {listed(truth)}.")
+    if wrong := [key for key in truth if answer[key] != truth[key]]:
+        score = f"{len(truth) - len(wrong)} of {len(truth)} right"
+        raise WrongAnswerError(f"You have {score}. Look again at `{wrong[0]}`. {hint(wrong[0])}")
+
+
+def listed(names: Iterable[object]) -> str:
+    return ", ".join(f"`{each}`" for each in names)
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,6 +125,8 @@ def _has_gap(answer: Any) -> bool:
         return _has_gap(list(answer.values()))
     if isinstance(answer, list | tuple):
         return any(map(_has_gap, answer))
-    # A function for the reader to finish starts as `return ...`.
-    constants = getattr(getattr(answer, "__code__", None), "co_consts", ())
-    return answer is ... or (... in constants and not answer.__code__.co_names)
+    if isinstance(answer, Rule):
+        return ... in inspect.unwrap(answer.rewrite).__code__.co_consts
+    if inspect.isfunction(answer):  # Just `return ...`, and not an index such as `x[..., n]`.
+        return ... in answer.__code__.co_consts and not answer.__code__.co_names
+    return answer is ...

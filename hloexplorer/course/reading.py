@@ -3,12 +3,17 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
-from hloexplorer.course.exercise import FUNCTION, NUMBER, TEXT, WrongAnswerError, exercise, list_of
-from hloexplorer.course.facts import listed, result_of, with_opcode
+from hloexplorer.course.exercise import (
+    FUNCTION,
+    NUMBER,
+    TEXT,
+    WrongAnswerError,
+    exercise,
+    list_of,
+    listed,
+)
+from hloexplorer.course.facts import require_same_values, result_of, traced_like, with_opcode
 from hloexplorer.ir.module import Module
-from hloexplorer.loading.jax_functions import from_jax
 from hloexplorer.passes.registry import run_passes
 
 
@@ -87,20 +92,11 @@ def loop_sines(answer: Sequence[int], unrolled: Module, rolled: Module) -> str:
 
 @exercise(FUNCTION)
 def back_to_jax(answer: Callable[..., Any], module: Module) -> str:
-    shape = module.entry.parameters[0].shape
-    x = np.random.default_rng(0).standard_normal(shape.dims, np.float32)
-    wanted, got = result_of(module, x), result_of(from_jax(answer, x), x)
-    if got.shape != wanted.shape:
-        raise WrongAnswerError(
-            f"Your result has the shape {got.shape}, and the module's has {wanted.shape}. A "
-            "`reduce` removes the axes that its `dimensions` lists."
-        )
-    if not np.allclose(got, wanted, rtol=1e-4, atol=1e-5):
-        raise WrongAnswerError(
-            f"The shape is right, but on random input yours starts with {got.flat[0]:.3f} and the "
-            f"module's with {wanted.flat[0]:.3f}. Read from the root up. What does the reduce's "
-            "computation do, and which operand does `select` take where the comparison is true?"
-        )
+    hint = (
+        "Read from the root up. Which axis does the `reduce` remove, what does its computation do, "
+        "and which operand does `select` take where the comparison is true?"
+    )
+    require_same_values(traced_like(answer, module), module, hint, least=-2)
     return "On random input, your function and the module give the same values."
 
 
