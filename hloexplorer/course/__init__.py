@@ -4,11 +4,13 @@ Readers keep their copies of the lessons. So `check`, each exercise's name, and 
 lesson passes to it are public. To change an exercise, add one under a new name.
 """
 
-from hloexplorer.course import (  # noqa: F401
+from hloexplorer.course import (  # noqa: F401 - Each registers its exercises.
     deadlock,
+    debugging,
     diamonds,
     own_pass,
     reading,
+    runtimes,
     schedules,
     selects,
     simplification,

@@ -73,13 +73,13 @@ def which_fuse(answer: Mapping[str, bool], traces: Mapping[str, Trace]) -> str:
 @exercise(FUNCTION)
 def make_it_fuse(answer: Callable[..., Any], original: Trace) -> str:
     module = traced_like(answer, original.before)
-    hint = "Divide each image by its own sum, and give it back in the shape that it came in."
+    hint = "Keep the arithmetic as it is: each row is scaled to a length of one."
     require_same_values(module, original.before, hint)
     trace = run_passes(module)
     if not with_opcode(trace.after, "fusion"):
         raise WrongAnswerError(
-            f"The values are right, but nothing fuses. {_obstacle(trace)} Could each image be "
-            "one row for a while?"
+            f"The values are right, but nothing fuses. {_obstacle(trace)} On which side of "
+            "the last multiplication is the broadcast?"
         )
     return "The same values, and the diamond is fused."
 

@@ -1,5 +1,6 @@
 """Judging an answer, and showing the reader what came of it."""
 
+import dis
 import html
 import inspect
 import re
@@ -55,7 +56,6 @@ NUMBER = Form(lambda answer: isinstance(answer, Real), "a number")
 TEXT = Form(lambda answer: isinstance(answer, str), "text, in quotes")
 FUNCTION = Form(callable, "a function")
 RULE = Form(lambda answer: isinstance(answer, Rule), "a function marked `@hx.rule(...)`")
-YES_OR_NO = Form(lambda answer: isinstance(answer, bool), "`True` or `False`")
 EACH_YES_OR_NO = dictionary_of(bool, "`True` or `False` for each")
 EACH_A_NAME = dictionary_of(str, "an instruction's name, in quotes, for each")
 
@@ -126,7 +126,8 @@ def _has_gap(answer: Any) -> bool:
     if isinstance(answer, list | tuple):
         return any(map(_has_gap, answer))
     if isinstance(answer, Rule):
-        return ... in inspect.unwrap(answer.rewrite).__code__.co_consts
+        return ... in inspect.unwrap(answer.function).__code__.co_consts
     if inspect.isfunction(answer):  # Just `return ...`, and not an index such as `x[..., n]`.
-        return ... in answer.__code__.co_consts and not answer.__code__.co_names
+        steps = [each for each in dis.get_instructions(answer) if each.opname != "RESUME"]
+        return steps[0].argval is ...
     return answer is ...
