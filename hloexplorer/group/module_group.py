@@ -111,7 +111,7 @@ class ModuleGroup:
         if computations is None:
             return list(self.places.instructions)
         known = dict.fromkeys(place[:2] for place in self.places.instructions)
-        wanted = list(computations)
+        wanted = list(computations) if isinstance(computations, Iterable) else [computations]
         for each in wanted:
             if not isinstance(each, tuple) or each not in known:
                 hint = suggestion(repr(each), map(repr, known))

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from hloexplorer import progress
 from hloexplorer.errors import HloError, suggestion
@@ -14,11 +14,14 @@ from hloexplorer.ir.dtypes import Array
 from hloexplorer.ir.module import Module
 from hloexplorer.loading.dump_files import DumpFile, instruction_and_fusion_counts, modules_in
 from hloexplorer.loading.files import load
+from hloexplorer.loading.partitioning import stacked_shards
 from hloexplorer.passes.zoom import Zoom, counterpart, zoom
 from hloexplorer.rewrite.snapshots import Snapshot, SnapshotTrace
 from hloexplorer.xla.client import ask_worker
 from hloexplorer.xla.flags import read_flags
 from hloexplorer.xla.gpu_targets import TARGETS, target_config, target_named_in
+
+Examples: TypeAlias = tuple[Array | None, ...]
 
 
 class CompilerTrace(SnapshotTrace):
@@ -28,9 +31,10 @@ class CompilerTrace(SnapshotTrace):
         self,
         directory: Path,
         module: str | int | None,
-        examples: Sequence[Array | None] = (),
+        examples: Sequence[Examples] = (),
         keep_alive: object = None,
     ) -> None:
+        """`examples` has the whole arrays, and then their shards. A module gets those that fit."""
         found = modules_in(directory)
         name = _chosen(found, module)
         self.files = found[name]
@@ -53,11 +57,12 @@ class CompilerTrace(SnapshotTrace):
     def _load(self, path: Path) -> Module:
         module = load(path, verify=False)
         shapes = [each.shape.dims for each in module.entry.parameters]
-        fits = len(shapes) == len(self._examples) and all(
-            example is None or example.shape == dims
-            for example, dims in zip(self._examples, shapes, strict=True)
-        )
-        return dataclasses.replace(module, example_inputs=self._examples) if fits else module
+        for is_stacked, examples in enumerate(self._examples):
+            given = zip(examples, shapes, strict=False)
+            fit = (each is None or each.shape[is_stacked:] == dims for each, dims in given)
+            if len(examples) == len(shapes) and all(fit):
+                return dataclasses.replace(module, example_inputs=examples)
+        return module
 
     def counts_at(self, step_count: int) -> tuple[int, int]:
         """Of instructions and of fusions."""
@@ -150,8 +155,10 @@ def xla_trace(
         target_config=target_config(name) if name in TARGETS else "",
     )
     with progress.new_progress() as reporter:
-        ask_worker(job, reporter, job.device_count)
+        shards = ask_worker(job, reporter, job.device_count)
     # A GPU's autotuner dumps the kernels that it tries, each as a later module.
     first, files = min(modules_in(Path(folder.name)).items())
     typed = typed_examples(load(files[0].path, verify=False), examples)
-    return CompilerTrace(Path(folder.name), first, typed, folder)
+    return CompilerTrace(
+        Path(folder.name), first, [typed, tuple(stacked_shards(typed, shards))], folder
+    )

@@ -36,9 +36,14 @@ def per_device_module(
         if not any(".after_spmd-partitioning." in file.name for file in files):
             raise failure
         module = load(files[-1], verify=False)
+    return module, stacked_shards(examples, shards)
+
+
+def stacked_shards(examples: Sequence[Array | None], shards: Shards) -> list[Array | None]:
+    """Each example as its parts, in the order of the devices."""
     if len(shards) != len(examples):
-        return module, [None] * len(examples)
-    return module, [
+        return [None] * len(examples)
+    return [
         None if example is None else np.stack([example[part] for part in parts])
         for example, parts in zip(examples, shards, strict=True)
     ]

@@ -46,7 +46,7 @@ def bars(schedule: Schedule) -> Iterator[Bar]:
         elif earlier:
             yield Bar(start, done, f"✓ {FLAG}", "new")
         else:
-            yield Bar(start, done, "no custom call beside it, not flagged yet", "near")
+            yield Bar(start, done, "no custom call beside it, but not flagged", "near")
 
 
 def timeline_html(computation: LiveComputation, selected: str) -> str:

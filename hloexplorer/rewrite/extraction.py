@@ -29,7 +29,7 @@ def extract(
     """
     if isinstance(source, Trace) and step is not None and not names and output is None:
         return _step_alone(source, step)
-    names = [names] if isinstance(names, str) else list(names)
+    names = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     if not isinstance(source, Module) or step is not None or bool(names) == (output is not None):
         raise HloError(
             "extract takes a module with either names or output=, or a trace with step=."

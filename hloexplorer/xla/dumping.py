@@ -17,5 +17,4 @@ def compile_with_dump(job: CompileWithDump, report: Report) -> Shards:
         executable = jax_api.compile_partitioned(
             job.stablehlo, devices, job.flags, job.free_parameters, job.free_outputs
         )
-    is_sharded = count > 1 and not job.target_config
-    return jax_api.parameter_shards(executable, devices, job.parameter_dims) if is_sharded else []
+    return jax_api.parameter_shards(executable, devices, job.parameter_dims) if count > 1 else []

@@ -72,11 +72,16 @@ def _bare(editor: Editor) -> Module:
     return Module(frozen.name, on_one_thread, frozen.entry_name)
 
 
+def awaits_partitioning(instruction: Instruction) -> bool:
+    return instruction.custom_call_target.startswith(
+        ("SPMDFullToShardShape", "xla.sdy.GlobalToLocalShape")
+    )
+
+
 def _check_runnable(node: Node) -> None:
-    target = node.instruction.custom_call_target
     if node.opcode in ("infeed", "outfeed") or node.attributes.get("is_host_transfer") == "true":
         raise HloError(f"'{node.name}' cannot run: this {node.opcode} needs a host program.")
-    if target.startswith(("SPMDFullToShardShape", "xla.sdy.GlobalToLocalShape")):
+    if awaits_partitioning(node.instruction):
         raise HloError(f"'{node.name}' cannot run: this shard_map is not partitioned yet.")
 
 

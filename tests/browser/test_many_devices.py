@@ -12,7 +12,7 @@ def test_the_timeline_says_what_stopped_a_flag_and_a_move_changes_that(lab):
     explorer.press("Schedule")
     x_bar, y_bar = (explorer.root.locator(f'[data-bar="{name}_start"]') for name in "xy")
     expect(x_bar).to_contain_text("✗ stopped by gemm (__cublas$gemm), inside hidden")
-    expect(y_bar).to_contain_text("not flagged yet")
+    expect(y_bar).to_contain_text("but not flagged")
     explorer.next()
     expect(y_bar).to_contain_text("✓ no_parallel_custom_call")
 

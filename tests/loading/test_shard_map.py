@@ -80,3 +80,24 @@ def test_a_mesh_of_two_axes():
 def test_a_mesh_of_devices_that_are_not_there_points_to_an_abstract_one():
     with pytest.raises(hx.HloError, match="AbstractMesh"):
         hx.from_jax(lambda x: jax.make_mesh((64,), ("i",)), X)
+
+
+def collectives(x):
+    gathered = jax.lax.all_gather(x, "stage", tiled=True)
+    scattered = jax.lax.psum_scatter(gathered / 3, "stage", tiled=True)
+    return scattered + jax.lax.pmax(x, "stage"), jax.lax.all_to_all(x, "stage", 1, 0, tiled=True)
+
+
+def test_each_kind_of_collective_and_a_blame_in_the_real_compilers_partitioned_modules():
+    mesh, rows = AbstractMesh((4,), ("stage",), (AxisType.Auto,)), P("stage")
+    sharded = jax.shard_map(collectives, mesh=mesh, in_specs=rows, out_specs=rows)
+    sums, swapped = map(
+        np.concatenate, zip(*hx.evaluate(hx.from_jax(sharded, X)).outputs, strict=True)
+    )
+    np.testing.assert_allclose(
+        sums, 4 * X / 3 + np.tile(X.reshape(4, 2, 8).max(0), (4, 1)), atol=1e-6
+    )
+    assert swapped.tolist() == np.concatenate(np.split(X, 4, axis=1)).tolist()
+    found = hx.blame(hx.xla_trace(sharded, X, target="cpu"))
+    assert found.rule_name == "algsimp"
+    assert "the example values" in str(found) and "where the module is partitioned" in str(found)

@@ -92,8 +92,10 @@ def _named(node: Node) -> Named:
 
 
 def _differences(a: Node, b: Node, matching: Matching) -> tuple[str, ...]:
-    ours, theirs, partner = traits(a), traits(b), matching.partners.get
-    what = [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]
+    partner, what = matching.partners.get, []
+    if matching.own(a) != matching.own(b):
+        ours, theirs = traits(a), traits(b)
+        what = [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]
     if "shape" in what and "layout" in what:
         what.remove("layout")
     checks = {

@@ -31,6 +31,8 @@ def traits(node: Node) -> dict[str, Hashable]:
 def callees(node: Node) -> list[LiveComputation]:
     """In an order that does not depend on that of the attributes."""
     keys = sorted(CALLEE_ATTRIBUTES.intersection(node.attributes))
+    if not keys:
+        return []
     names = node.instruction.branches or [n for key in keys for n in node.instruction.names(key)]
     return [node.computation.graph.computations[name] for name in names]
 
@@ -44,17 +46,22 @@ class Labels:
         """Equal if they are also used alike, all the way to the root."""
         self.bodies: dict[LiveComputation, int] = {}
         self.order: dict[LiveComputation, list[Node]] = {}
+        known: dict[Hashable, int] = {}
         for computation in graph.callees_first():
             nodes = self.order[computation] = computation.in_text_order()
             for node in nodes:
-                self.own[node] = hash(frozenset(traits(node).items()))
+                # The parser shares these among the thousands of instructions that repeat them.
+                parts = node.opcode, node.instruction.payload, id(node.shape), id(node.attributes)
+                if parts not in known:
+                    known[parts] = hash(frozenset(traits(node).items()))
+                self.own[node] = known[parts]
                 operands = tuple([self.with_inputs[each] for each in node.operands])
                 earlier = frozenset(self.with_inputs[each] for each in node.control_predecessors)
                 called = tuple([self.bodies[each] for each in callees(node)])
                 self.with_inputs[node] = hash((self.own[node], operands, earlier, called))
             for node in reversed(nodes):
-                uses = sorted((self.in_context[u], sorted(at)) for u, at in node.users.items())
-                self.in_context[node] = hash((self.with_inputs[node], node.is_root, str(uses)))
+                uses = sorted([(self.in_context[u], n) for u, at in node.users.items() for n in at])
+                self.in_context[node] = hash((self.with_inputs[node], node.is_root, *uses))
             self.bodies[computation] = hash(tuple(sorted(self.in_context[n] for n in nodes)))
 
 

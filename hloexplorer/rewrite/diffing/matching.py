@@ -29,7 +29,7 @@ class Matching:
     def body(self, computation: LiveComputation) -> int:
         return self._labels[computation.graph].bodies[computation]
 
-    def _own(self, node: Node) -> int:
+    def own(self, node: Node) -> int:
         return self._labels[node.computation.graph].own[node]
 
     def _pair_from(self, first_old: LiveComputation, first_new: LiveComputation) -> None:
@@ -58,11 +58,13 @@ class Matching:
 
         self._pair_twins(*sides, in_context)
         self._pair_unique(*sides, with_inputs)
-        for key in (self._own, _opcode_and_size, _opcode):
+        for key in (self.own, _opcode_and_size, _opcode):
+            if any(all(map(self.partners.__contains__, side)) for side in sides):
+                break
             if key(old.root) == key(new.root):
                 self._pair(old.root, new.root)
             self._spread(pairs(), key)
-            self._spread(self._pair_unique(*sides, self._own), key)
+            self._spread(self._pair_unique(*sides, self.own), key)
             self._spread(pairs(), key, leaps=True)
         self._pair_twins(*sides, with_inputs)
         return pairs()
@@ -101,7 +103,10 @@ class Matching:
                         stack += zip(a.operands, b.operands, strict=True)
 
     def _spread(self, pairs: Iterable[tuple[Node, Node]], key: Key, *, leaps: bool = False) -> None:
-        pending = deque(pairs)
+        def has_a_free_neighbour(node: Node) -> bool:
+            return not all(map(self.partners.__contains__, (*node.operands, *node.users)))
+
+        pending = deque(pair for pair in pairs if has_a_free_neighbour(pair[0]))
         while pending:
             a, b = pending.popleft()
             pending += self._neighbours(a, b, key)
@@ -114,7 +119,7 @@ class Matching:
                 replaced = zip(x.operands, y.operands, strict=False)
                 skipped = [(x, each) for each in y.operands] + [(each, y) for each in x.operands]
                 for pair in (*replaced, *skipped):
-                    if self._own(pair[0]) == self._own(pair[1]) and self._pair(*pair):
+                    if self.own(pair[0]) == self.own(pair[1]) and self._pair(*pair):
                         yield pair
 
     def _neighbours(self, a: Node, b: Node, key: Key) -> Iterator[tuple[Node, Node]]:

@@ -9,11 +9,13 @@ import numpy as np
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
 from hloexplorer.progress import Progress
+from hloexplorer.rewrite.snapshots import SnapshotTrace
 from hloexplorer.rewrite.trace import Trace
 from hloexplorer.run.blaming.boundary_inputs import searched_inputs
 from hloexplorer.run.differences import Difference, difference
 from hloexplorer.xla.client import ask_worker
 from hloexplorer.xla.inspection import RunEach, Setting
+from hloexplorer.xla.portable import awaits_partitioning
 from hloexplorer.xla.protocol import PerDevice, Status
 
 _FEWEST_INPUTS, _MOST_INPUTS = 8, 64
@@ -50,18 +52,33 @@ class Culprit(NamedTuple):
     outputs: dict[int, Difference]
 
 
+def first_comparable_step(trace: Trace) -> int:
+    """0, unless the trace partitions the module: each device then takes and gives other values."""
+    if not isinstance(trace, SnapshotTrace):
+        return 0
+    wanted = _signature(trace.after)
+    for step in range(len(trace.steps) + 1):
+        module = trace.module_at(step)
+        if _signature(module) == wanted and not any(
+            map(awaits_partitioning, module.all_instructions())
+        ):
+            return step
+    return 0
+
+
 class Search:
     def __init__(
-        self, trace: Trace, setting: Setting, tolerance: Tolerance, progress: Progress
+        self, trace: Trace, first: int, setting: Setting, tolerance: Tolerance, progress: Progress
     ) -> None:
-        self._trace, self._setting = trace, setting
+        self._trace, self._first, self._setting = trace, first, setting
+        self._start = trace.module_at(first)
         self._tolerance, self._progress = tolerance, progress
         self.not_run: dict[int, str] = {}
         """Why, by step."""
 
     def boundary_inputs(self, seed: int) -> list[PerDevice]:
         """Fewer for a long trace or a large module, so that the search takes about as long."""
-        start, grid = self._trace.before, self._setting.grid
+        start, grid = self._start, self._setting.grid
         weights = (
             1 + each.shape.byte_size / _BYTES_PER_INSTRUCTION for each in start.all_instructions()
         )
@@ -70,17 +87,17 @@ class Search:
         return list(islice(searched_inputs([start], grid, seed), affordable))
 
     def outputs_at_start(self, inputs: list[PerDevice]) -> list[PerDevice]:
-        ((_, outputs),) = self._run([0], inputs)
+        ((_, outputs),) = self._run([self._first], inputs)
         if isinstance(outputs, str):
             raise HloError(f"The start module does not run. {outputs}")
         return outputs
 
     def first_culprit(self, inputs: list[PerDevice]) -> Culprit | None:
         """Of the inputs that show it, it has the first on which the results are far apart."""
-        start, expected, against = self._trace.before, self.outputs_at_start(inputs), 0
+        start, expected, against = self._start, self.outputs_at_start(inputs), self._first
         size = start.entry.root.shape.byte_size * self._setting.grid.size * len(inputs)
         at_once = max(1, min(_MOST_STEPS_IN_FLIGHT, _BYTES_IN_FLIGHT // (size + 1)))
-        steps = range(1, len(self._trace.steps) + 1)
+        steps = range(self._first + 1, len(self._trace.steps) + 1)
         for first in range(0, len(steps), at_once):
             for step, outputs in self._run(steps[first : first + at_once], inputs):
                 if isinstance(outputs, str):
@@ -111,7 +128,7 @@ class Search:
             module = self._trace.module_at(step)
         except HloError as error:
             return str(error)
-        if _signature(module) != _signature(self._trace.before):
+        if _signature(module) != _signature(self._start):
             return "Its parameters or results are not those of the start module."
         return module
 
