@@ -1,11 +1,12 @@
 """cse: computes each value once."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from itertools import chain
 
 from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.effects import has_side_effect
 from hloexplorer.rewrite.equivalence import instruction_key
-from hloexplorer.rewrite.graph import Node
+from hloexplorer.rewrite.graph import LiveComputation, Node
 from hloexplorer.rewrite.patterns import var
 from hloexplorer.rewrite.pipeline import Option, Pass
 from hloexplorer.rewrite.rule import rule
@@ -34,13 +35,23 @@ def reuse_identical_instruction(at: Site, duplicate: Node, original: Node | None
 def _run(driver: Driver) -> None:
     minds_layout = driver.options["is_layout_sensitive"]
     for computation in driver.computations():
-        # Putting them in order costs more than looking, and a new duplicate is found at the end.
-        nodes = reversed(computation.nodes.values())
-        sharing = (node for node in nodes if not node.operands or len(node.operands[0].users) > 1)
-        if any(_twins(sharing, minds_layout)):
+        # Putting them in order costs more than looking.
+        if any(_twins(_could_be_twins(computation, driver.changed_in(computation)), minds_layout)):
             for original, node in _twins(computation.in_post_order(), minds_layout):
                 if not original.is_removed:
                     driver.try_rule(reuse_identical_instruction, node, original=original)
+
+
+def _could_be_twins(
+    computation: LiveComputation, changed: Collection[Node] | None
+) -> Iterable[Node]:
+    """Twins have the same operands, and of a new pair at least one has changed."""
+    nodes = computation.nodes.values()
+    suspects = nodes if changed is None else changed
+    shared = {node.operands[0] for node in suspects if node.operands}
+    users = {user: None for each in shared if len(each.users) > 1 for user in each.users}
+    has_leaves = any(not node.operands for node in suspects)
+    return chain(users, (node for node in nodes if not node.operands) if has_leaves else ())
 
 
 def _twins(nodes: Iterable[Node], minds_layout: bool) -> Iterator[tuple[Node, Node]]:

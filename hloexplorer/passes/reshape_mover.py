@@ -117,7 +117,14 @@ def _vet(checks: Checklist) -> None:
 
 def _run(driver: Driver) -> None:
     for computation in driver.computations():
-        rearrangements = [n for n in computation.nodes.values() if n.opcode in _REARRANGES]
+        changed = driver.changed_in(computation)
+        if changed is None:
+            rearrangements = [n for n in computation.nodes.values() if n.opcode in _REARRANGES]
+        else:
+            near = (each for node in changed for each in (node, *node.operands))
+            rearrangements = post_order(
+                (n for n in near if n.opcode in _REARRANGES), _sharing_a_user
+            )
         for node in sorted(_movable(rearrangements), key=by_position) if rearrangements else ():
             driver.try_rule(sink_rearrangement, node)
 

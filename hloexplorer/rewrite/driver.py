@@ -1,6 +1,6 @@
 """Runs passes over a graph and records each rewrite as a step."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -65,6 +65,7 @@ class Driver:
         self._report: Callable[[float], None] = _no_report
         self._share_done = 0.0
         self._versions_seen: dict[LiveComputation, int] = {}
+        self._looked_at: dict[LiveComputation, int] = {}
         self._swept_at: dict[LiveComputation, int] = {}
         self._disabled = frozenset(listed_names(options[DISABLED_RULES.name]))
         self._threads = listed_names(options["execution_threads"]) if a_pass.heeds_threads else ()
@@ -103,9 +104,16 @@ class Driver:
         this pass last ran is left out, unless something that it calls has."""
         live = self.graph.computations.values()
         stale = {each for each in live if self._versions_seen.get(each) != each.version}
+        callers = {caller.computation for each in stale for caller in self.graph.callers[each.name]}
+        self._looked_at = {each: self._versions_seen.get(each, -1) for each in stale - callers}
         self._versions_seen |= {each: each.version for each in stale}
-        stale |= {caller.computation for each in stale for caller in self.graph.callers[each.name]}
-        return list(filter(self.looks_at, self.graph.callees_first(stale)))
+        return list(filter(self.looks_at, self.graph.callees_first(stale | callers)))
+
+    def changed_in(self, computation: LiveComputation) -> Collection[Node] | None:
+        """What has changed since the pass last looked at it. None if everything may have."""
+        version = self._looked_at.get(computation, -1)
+        nodes = computation.nodes.values()
+        return None if version < 0 else [node for node in nodes if node.changed_at > version]
 
     def looks_at(self, computation: LiveComputation) -> bool:
         return not self._reason_to_skip(computation)

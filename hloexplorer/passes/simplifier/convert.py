@@ -15,11 +15,15 @@ from hloexplorer.rewrite.site import Site
 
 
 @rule(
-    "convert(A) => A, if the type stays", op("convert", A), exact=True, example="f32[4] convert(x)"
+    "convert(A) => A, if the type stays",
+    op("convert", A).where(
+        lambda node: node.dtype == node.operands[0].dtype, "of its operand's type"
+    ),
+    exact=True,
+    example="f32[4] convert(x)",
 )
 def convert_to_same_type(at: Site, a: Node) -> Node:
     """The operand already has this type."""
-    at.require(a.dtype == at.root.dtype, "the type stays the same")
     return a
 
 

@@ -72,15 +72,10 @@ def free_sizes(at: Site) -> list[int]:
     """For each operand, how many elements its free axes span. Requires that one has no such axes."""
     dot = at.root
     at.require(dot.ints("lhs_contracting_dims"), "it contracts something")
-    lhs, rhs, _ = einsum.operands_of(dot)
-    free = [
-        [
-            size
-            for label, size in zip(term.labels, term.node.shape.dims, strict=True)
-            if label not in other.labels
-        ]
-        for term, other in ((lhs, rhs), (rhs, lhs))
-    ]
+    free = []
+    for side, operand in zip(("lhs", "rhs"), dot.operands, strict=True):
+        shared = dot.ints(f"{side}_batch_dims") + dot.ints(f"{side}_contracting_dims")
+        free.append([size for axis, size in enumerate(operand.shape.dims) if axis not in shared])
     at.require([] in free, "one operand has only batch and contracting axes")
     return [math.prod(sizes) if sizes else 0 for sizes in free]
 

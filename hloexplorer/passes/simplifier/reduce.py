@@ -49,18 +49,19 @@ def _each_result(at: Site, operands: Sequence[Node], make: Callable[[Node, Shape
     return at.op("tuple", *results) if at.root.shape.is_tuple else results[0]
 
 
+def _is_from_or_to_nothing(node: Node) -> bool:
+    result = node.shape.elements[0] if node.shape.elements else node.shape
+    return 0 in node.operands[0].shape.dims or 0 in result.dims
+
+
 @rule(
     "reduce(empty, start) => broadcast(start), and so for reduce-window",
-    op("reduce reduce-window", A),
+    op("reduce reduce-window", A).where(_is_from_or_to_nothing, "empty, or of an empty input"),
     exact=True,
     example="reduce(x3x0, y_), dimensions={1}, to_apply=max",
 )
-def reduce_of_nothing(at: Site, a: Node) -> Node:
+def reduce_of_nothing(at: Site) -> Node:
     """With no elements to take in, each result is the starting value."""
-    at.require(
-        not a.shape.size or not next(at.root.shape.leaves()).size,
-        "the input or the result is empty",
-    )
     return _each_result(at, at.root.operands[len(at.root.operands) // 2 :], at.broadcast)
 
 

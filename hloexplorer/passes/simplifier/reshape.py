@@ -32,7 +32,14 @@ def reshape_of_nothing(at: Site) -> Node:
     return at.constant_of_text(literal.literal_text(np.zeros(shape.dims), shape.dtype), shape)
 
 
-@rule("reshape(A) => A, if the shape stays", _RESHAPE, exact=True, example="f32[4] reshape(x)")
+@rule(
+    "reshape(A) => A, if the shape stays",
+    _RESHAPE.where(
+        lambda node: node.shape.dims == node.operands[0].shape.dims, "of its operand's sizes"
+    ),
+    exact=True,
+    example="f32[4] reshape(x)",
+)
 def reshape_to_same_shape(at: Site, a: Node) -> Node:
     """The operand already has this shape."""
     at.require(at.same_shape(at.root, a), "the shape stays the same")
