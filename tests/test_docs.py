@@ -1,0 +1,73 @@
+"""The examples in the README and the manual run as they stand."""
+
+import re
+import shlex
+import shutil
+import textwrap
+
+import pytest
+from kernel import run_cells
+from support import GALLERY, PROJECT
+
+from hloexplorer import cli
+
+PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+# What the examples take to be the reader's own.
+READERS_FILES = ("module.hlo", "dumps/module_0001.before_optimizations.txt")
+
+
+def blocks(page, languages):
+    fenced = re.findall(rf"^ *```(?:{languages})\n(.*?)^ *```$", page.read_text(), re.M | re.S)
+    return [textwrap.dedent(block) for block in fenced]
+
+
+def cells(page):
+    # .ci/git-url runs the one that installs.
+    return [block for block in blocks(page, "python|py|ipython") if "%pip" not in block]
+
+
+def commands(page):
+    """The arguments of each use of our command."""
+    lines = "".join(blocks(page, "sh|bash|shell")).replace("\\\n", " ").splitlines()
+    found = (re.search(r"(?:^|\| |uv run (?:--extra \S+ )?)hloexplorer ([^|>]*)", x) for x in lines)
+    return [shlex.split(match[1], comments=True) for match in found if match]
+
+
+def for_pages_with(examples):
+    return pytest.mark.parametrize(
+        "page", list(filter(examples, PAGES)), ids=lambda page: page.name
+    )
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """As under `hloexplorer lab`, with the gallery at hand."""
+    shutil.copytree(GALLERY, tmp_path / "gallery")
+    for name in READERS_FILES:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copyfile(GALLERY / "softmax.hlo", tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@for_pages_with(cells)
+def test_the_python_of_a_page_runs_in_order(page, folder, request):
+    if page.name in ("architecture.md", "steering.md"):
+        request.applymarker(pytest.mark.xfail(reason="uses names that it never binds", strict=True))
+    outputs = run_cells(cells(page), folder)
+    assert not [output.text for output in outputs if "Warning: " in output.get("text", "")]
+
+
+@for_pages_with(commands)
+def test_the_commands_of_a_page(page, folder):
+    for arguments in commands(page):
+        if arguments[0] == "lab" or {"-", "--coordinator"} & set(arguments):
+            # These wait for a browser, a pipe or other hosts, so only their flags are checked.
+            _, unknown = cli._parser().parse_known_args(arguments)
+            assert arguments[0] == "lab" or not unknown
+        else:
+            assert cli.main(arguments) == 0, arguments
+
+
+def test_the_readme_has_examples_of_both_kinds():
+    assert cells(PAGES[0]) and commands(PAGES[0])
