@@ -1,3 +1,5 @@
+from urllib.parse import urlsplit
+
 import pytest
 
 
@@ -16,7 +18,11 @@ def browser():
 def server(browser, tmp_path_factory):
     from programs import jupyter
 
-    with jupyter(tmp_path_factory.mktemp("jupyter")) as started:
+    home = tmp_path_factory.mktemp("jupyter")
+    (home / "CONFIG").mkdir()
+    notebook_7 = '{"JupyterNotebookApp": {"expose_app_in_browser": true}}'
+    (home / "CONFIG/jupyter_server_config.json").write_text(notebook_7)
+    with jupyter(home) as started:
         yield started
 
 
@@ -29,9 +35,14 @@ def page(browser):
 
 
 @pytest.fixture
-def lab(server, page):
-    from lab import Lab
+def lab(request, server, page):
+    """JupyterLab, or the host that the parameter names. It may ask no other server for anything."""
+    import lab as hosts
 
-    opened = Lab(server, page)
+    asked = []
+    page.on("request", lambda each: asked.append(each.url))
+    page.on("websocket", lambda socket: asked.append(socket.url))
+    opened = getattr(hosts, getattr(request, "param", "Lab"))(server, page)
     yield opened
     opened.shut_down_kernel()
+    assert {urlsplit(url).netloc for url in asked} - {""} == {urlsplit(server.url).netloc}

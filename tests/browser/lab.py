@@ -1,4 +1,4 @@
-"""JupyterLab and an explorer in it, as a user handles them."""
+"""JupyterLab or Notebook 7, and an explorer in it, as a user handles them."""
 
 import re
 import uuid
@@ -26,9 +26,12 @@ class Lab:
     def open(self, notebook):
         url, token, _ = self.server
         self.page.goto(f"{url}/lab/workspaces/{uuid.uuid4().hex}/tree/{notebook}?token={token}")
+        self.wait_for_kernel()
+        self.page.evaluate("window.jupyterapp.shell.collapseLeft()")
+
+    def wait_for_kernel(self):
         is_ready = f"{KERNEL}?.connectionStatus === 'connected' && {KERNEL}.status === 'idle'"
         self.page.wait_for_function(is_ready, timeout=90_000)
-        self.page.evaluate("window.jupyterapp.shell.collapseLeft()")
 
     def run_cells(self, *cells):
         name = f"{uuid.uuid4().hex[:8]}.ipynb"
@@ -54,6 +57,15 @@ class Lab:
 
     def shut_down_kernel(self):
         self.page.evaluate("window.jupyterapp?.serviceManager.sessions.shutdownAll()")
+
+
+class Notebook7(Lab):
+    """The same server shows it, where the `notebook` package is installed."""
+
+    def open(self, notebook):
+        url, token, _ = self.server
+        self.page.goto(f"{url}/notebooks/{notebook}?token={token}")
+        self.wait_for_kernel()
 
 
 class Explorer:
