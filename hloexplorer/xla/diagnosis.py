@@ -12,7 +12,7 @@ class _Needs(NamedTuple):
     compute_capability: str
 
 
-# From JAX's installation guide.
+# The least that each plugin runs on.
 _CUDA_NEEDS = {"cuda12": _Needs("525", "5.2"), "cuda13": _Needs("580", "7.5")}
 _TRITON_JAX, _TRITON_CAPABILITY = "0.11", "8.0"
 _QUOTED_LINES = 4

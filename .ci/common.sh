@@ -1,0 +1,33 @@
+# What every stage starts with, so that each can be run alone.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+project=$PWD
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+# Without bytecode, each of the many kernels and workers takes three times as long to import JAX.
+unset PYTHONDONTWRITEBYTECODE
+# An installed package must not be hidden by the checkout.
+unset PYTHONPATH VIRTUAL_ENV
+
+if ! command -v uv >/dev/null; then
+  python3 -m pip install --quiet --target "$scratch/uv" uv
+  PATH="$scratch/uv/bin:$PATH"
+fi
+
+# uv downloads a Python only if it finds none, and it does not look among pyenv's.
+if command -v pyenv >/dev/null; then
+  for folder in "$(pyenv root)"/versions/3.1[12]*/bin; do PATH="$folder:$PATH"; done
+fi
+
+# Makes and activates a fresh environment of this Python, with these packages.
+fresh_environment() {
+  unset UV_PYTHON
+  uv venv --quiet --no-project --python "$1" "$scratch/environment"
+  source "$scratch/environment/bin/activate"
+  uv pip install --quiet "${@:2}"
+}
+
+run_main_job() {
+  (cd "$scratch" && PYTHONPATH="$project/tests" python "$project/.ci/main_job.py")
+}

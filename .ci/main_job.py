@@ -1,0 +1,37 @@
+"""What a user does with an installed package. Run it outside the checkout."""
+
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+from kernel import run_cells
+
+import hloexplorer as hx
+from hloexplorer.notebook.lab import prepare_notebooks
+
+CHECKOUT = Path(__file__).parents[1]
+assert Path(hx.__file__).is_relative_to(sys.prefix), hx.__file__
+
+trace = hx.run_passes(hx.from_jax(jax.nn.softmax, np.ones((64, 256), "float32")))
+assert "fuse_diamond" in [step.rule_name for step in trace.steps]
+assert hx.compare(trace).verdict in ("identical", "close")
+
+explorer = hx.explore(trace)
+explorer.save("picture.png")
+explorer.save("trace.html")
+assert Path("picture.png").read_bytes().startswith(b"\x89PNG")
+assert "hx-stage" in Path("trace.html").read_text()
+
+lessons = prepare_notebooks(Path("lessons"), None).parent
+for pattern in ("0*.ipynb", "tour.ipynb", "solutions/*.ipynb", "gallery/**/*.hlo"):
+    ours, theirs = (
+        {file.name: file.read_bytes() for file in folder.glob(pattern)}
+        for folder in (CHECKOUT / "notebooks", lessons)
+    )
+    assert ours and ours == theirs, pattern
+
+cells = ["%load_ext hloexplorer", "%hlo_explore gallery/softmax.hlo"]
+*_, widget, _ = run_cells(cells, lessons)
+assert "application/vnd.jupyter.widget-view+json" in widget.data, widget
+print(f"The main job works from {Path(hx.__file__).parent}, with JAX {jax.__version__}.")
