@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from hloexplorer.ir import attributes, printer
 from hloexplorer.ir.dtypes import Array
@@ -12,6 +12,9 @@ from hloexplorer.ir.order import post_order
 from hloexplorer.ir.shape import Shape
 
 CONTROL_PREDECESSORS = "control-predecessors"
+
+Key: TypeAlias = tuple[str, str]
+"""Names an instruction within a module: its computation's name, and its own."""
 
 
 class Instruction(NamedTuple):

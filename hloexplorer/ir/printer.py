@@ -3,31 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import TYPE_CHECKING
-
-from hloexplorer.ir.shape import Shape
 
 if TYPE_CHECKING:
     from hloexplorer.ir.module import Computation, Instruction, Module
-
-_shape_text = lru_cache(maxsize=4096)(Shape.text)
 
 
 def instruction_text(instruction: Instruction, *, is_root: bool = False) -> str:
     inside = instruction.payload or ", ".join(f"%{name}" for name in instruction.operands)
     return (
-        f"{'ROOT ' if is_root else ''}%{instruction.name} = {_shape_text(instruction.shape)} "
+        f"{'ROOT ' if is_root else ''}%{instruction.name} = {instruction.shape.text()} "
         f"{instruction.opcode}({inside}){_attributes_text(instruction.attributes)}"
     )
 
 
 def computation_text(computation: Computation, *, is_entry: bool = False) -> str:
     parameters = ", ".join(
-        f"{parameter.name}: {_shape_text(parameter.shape, layout=False)}"
+        f"{parameter.name}: {parameter.shape.text(layout=False)}"
         for parameter in computation.parameters
     )
-    result = _shape_text(computation.root.shape, layout=False)
+    result = computation.root.shape.text(layout=False)
     lines = [f"{'ENTRY ' if is_entry else ''}%{computation.name} ({parameters}) -> {result} {{"]
     lines += (
         "  " + instruction_text(instruction, is_root=name == computation.root_name)

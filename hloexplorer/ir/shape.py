@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from hloexplorer.ir import dtypes
@@ -95,6 +95,7 @@ class Shape(NamedTuple):
             for a, b in zip(self.leaves(), other.leaves(), strict=True)
         )
 
+    @lru_cache(maxsize=4096)  # noqa: B019
     def text(self, *, layout: bool = True) -> str:
         if self.dtype in ("tuple", "buffer"):
             inner = ", ".join(element.text(layout=layout) for element in self.elements)

@@ -8,6 +8,7 @@ import ipywidgets as widgets
 
 from hloexplorer.errors import HloError
 from hloexplorer.notebook.background import BackgroundJob
+from hloexplorer.notebook.still import WithStill
 from hloexplorer.passes.registry import PassChoice, build_pipeline
 from hloexplorer.render.sweep_report import sweep_html
 from hloexplorer.run import sweep as sweeping
@@ -49,7 +50,7 @@ def sweep(
     return Sweep(study, sweeping.checked_shapes(shapes), sweeping.checked_dtypes(dtypes))
 
 
-class Sweep(widgets.VBox):  # type: ignore[misc]
+class Sweep(WithStill, widgets.VBox):  # type: ignore[misc]
     def __init__(self, study: Study, shapes: Sequence[Shapes], dtypes: Sequence[str]) -> None:
         self._study = study
         self._points: list[Point] = []
@@ -92,6 +93,9 @@ class Sweep(widgets.VBox):  # type: ignore[misc]
     def to_json(self) -> str:
         return sweeping.points_json(self.points)
 
+    def picture(self) -> str:
+        return str(self._report.value)
+
     def _prepare(self) -> Callable[[], None]:
         ticked = [name for name, box in self._dtypes.items() if box.value]
         shapes = sweeping.read_shapes(self._shapes.value)
@@ -103,6 +107,7 @@ class Sweep(widgets.VBox):  # type: ignore[misc]
             points.append(point)
             self._points = points
             self._report.value = sweep_html(points, with_stock=self._study.pipeline is not None)
+            self.update_picture()
 
     def __repr__(self) -> str:
         return f"<Sweep of {getattr(self._study.function, '__name__', 'a function')}>"

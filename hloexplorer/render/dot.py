@@ -18,7 +18,7 @@ from hloexplorer.rewrite.graph import Node
 from hloexplorer.units import shortened
 
 _GRAPHVIZ = threading.Lock()  # It keeps global state.
-_UNSEEN = re.compile(r'<!--.*?-->\n|(?<=<g) id="\w+"|(?<=>)\n')
+_COMMENT, _GROUP_WITH_ID = re.compile(r"<!--.*?-->\n"), re.compile(r'<g id="\w+"')
 _FONT = "Arial"
 _CHARACTER_WIDTH = 0.54
 _QUICK_LAYOUT_FROM_EDGES = 120
@@ -115,7 +115,8 @@ def scene_svg(scene: Scene) -> str:
 
 def bare_svg(document: bytes) -> str:
     """Without the prologue, comments, ids and line breaks, which only cost a browser time."""
-    return _UNSEEN.sub("", document[document.index(b"<svg") :].decode())
+    svg = _COMMENT.sub("", document[document.index(b"<svg") :].decode())
+    return _GROUP_WITH_ID.sub("<g", svg).replace(">\n", ">")
 
 
 def _add_members(graph: graphviz.Digraph, group: Group, name: str, prefix: str = "") -> None:

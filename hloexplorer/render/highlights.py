@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from hloexplorer.ir.module import Key
 from hloexplorer.rewrite.changes import Put, PutComputation, Rewire
 from hloexplorer.rewrite.trace import Step
 
@@ -17,8 +18,7 @@ class Mark(NamedTuple):
 
 @dataclass
 class Highlights:
-    marks: dict[tuple[str, str], Mark] = field(default_factory=dict)
-    """By computation and instruction."""
+    marks: dict[Key, Mark] = field(default_factory=dict)
     edges: dict[tuple[str, str], Mark] = field(default_factory=dict)
     """By operand and user, in the step's computation."""
     region: str = ""
@@ -26,7 +26,7 @@ class Highlights:
     opened: frozenset[str] = frozenset()
     """Computations to show in place."""
 
-    def lay_over(self, overlay: Mapping[tuple[str, str], Mark]) -> None:
+    def lay_over(self, overlay: Mapping[Key, Mark]) -> None:
         """A step's own mark stays, and a value joins it."""
         for key, extra in overlay.items():
             own = self.marks.setdefault(key, extra)
@@ -97,7 +97,7 @@ class _Words:
             self._words[name].append(word)
             self._states[name] = state
 
-    def marks(self, computation: str) -> dict[tuple[str, str], Mark]:
+    def marks(self, computation: str) -> dict[Key, Mark]:
         return {
             (computation, name): Mark(" · ".join(words), self._states.get(name, "matched"))
             for name, words in self._words.items()

@@ -50,7 +50,7 @@ def within_radius(computation: LiveComputation, centres: Iterable[str], radius: 
 
 
 def _sides(node: Node) -> tuple[Sequence[Node], Sequence[Node]]:
-    return node.dependencies(), sorted([*node.users, *node.control_successors], key=_name)
+    return node.dependencies(), sorted(node.dependents(), key=_name)
 
 
 def _name(node: Node) -> str:

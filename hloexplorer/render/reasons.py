@@ -2,6 +2,7 @@
 
 from html import escape
 
+from hloexplorer.ir.module import Key
 from hloexplorer.render import front_end
 from hloexplorer.render.highlights import Mark
 from hloexplorer.rewrite.checks import Check
@@ -42,7 +43,7 @@ def near_misses_html(misses: NearMisses) -> str:
     return panel_html("near-misses", content)
 
 
-def near_miss_marks(misses: NearMisses) -> dict[tuple[str, str], Mark]:
+def near_miss_marks(misses: NearMisses) -> dict[Key, Mark]:
     marks = {
         (miss.computation, miss.check.blame): Mark("to blame", "near") for miss in misses.misses
     }

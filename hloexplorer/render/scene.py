@@ -141,7 +141,7 @@ class Scene:
     def _add_stubs(self, node: Node, keys: Mapping[Node, str], scope: str, group: Group) -> None:
         sides = {
             "operand": dict.fromkeys(node.dependencies()),
-            "user": sorted({*node.users, *node.control_successors}, key=by_position),
+            "user": sorted(node.dependents(), key=by_position),
         }
         for side, neighbours in sides.items():
             if hidden := [each.name for each in neighbours if each not in keys]:

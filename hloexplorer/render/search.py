@@ -3,12 +3,10 @@
 import heapq
 import re
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 from hloexplorer.ir import attributes
 from hloexplorer.ir.module import Instruction, Module
-from hloexplorer.ir.shape import Shape
 from hloexplorer.ir.source import source_location
 from hloexplorer.render.details import shape_text
 from hloexplorer.rewrite.graph import Graph, Node, by_position
@@ -55,7 +53,6 @@ def search(graph: Graph, query: str) -> dict[str, Any]:
 
 def searchable_text(module: Module) -> Callable[[Node], str]:
     """What a query's patterns are tried on. Many instructions share a shape, or their metadata."""
-    shapes = cache(Shape.text)
     origins: dict[str, str] = {"": ""}
 
     def text_of(node: Node) -> str:
@@ -65,7 +62,7 @@ def searchable_text(module: Module) -> Callable[[Node], str]:
             scope = attributes.fields(metadata).get("op_name", "")
             code = location.code() if location else ""
             origins[metadata] = f"{_place(node.instruction, module)} {code} {scope}"
-        return f"{node.name} {node.opcode} {shapes(node.shape)} {origins[metadata]}".lower()
+        return f"{node.name} {node.opcode} {node.shape} {origins[metadata]}".lower()
 
     return text_of
 

@@ -47,10 +47,10 @@ def paths_spotlight(one: Node, other: Node) -> Spotlight:
     if shared := set(sources) & set(targets):
         holder = min(shared, key=by_position).name
         raise HloError(f"{one.name} and {other.name} are both part of {holder}. Pick one outside.")
-    after = _distances(sources, _successors)
+    after = _distances(sources, Node.dependents)
     if after.keys().isdisjoint(targets):
         one, other, sources, targets = other, one, targets, sources
-        after = _distances(sources, _successors)
+        after = _distances(sources, Node.dependents)
     reached = [node for node in targets if node in after]
     before = _distances(reached, lambda node: filter(after.__contains__, node.dependencies()))
     if not before:
@@ -61,7 +61,7 @@ def paths_spotlight(one: Node, other: Node) -> Spotlight:
 
     shortest = [min(filter(before.__contains__, sources), key=before.__getitem__)]
     while before[shortest[-1]]:
-        onward = filter(before.__contains__, _successors(shortest[-1]))
+        onward = filter(before.__contains__, shortest[-1].dependents())
         shortest.append(min(onward, key=lambda node: (before[node], by_position(node))))
     # The shortest path from both ends inwards, then the others by their length.
     on_shortest = set(shortest)
@@ -97,10 +97,6 @@ def _stand_ins(node: Node) -> dict[LiveComputation, list[Node]]:
     for each in reached:
         found.setdefault(each.computation, []).append(each)
     return found
-
-
-def _successors(node: Node) -> list[Node]:
-    return [*node.users, *node.control_successors]
 
 
 def _distances(starts: list[Node], onward: Callable[[Node], Iterable[Node]]) -> dict[Node, int]:

@@ -2,11 +2,11 @@
 
 from functools import cached_property
 
-from hloexplorer.ir.module import Instruction, Module
+from hloexplorer.ir.module import Instruction, Key, Module
 from hloexplorer.render.highlights import Highlights, Mark
 from hloexplorer.render.text_diff import diff_lines, hlo_line
 from hloexplorer.rewrite.changes import PutModule
-from hloexplorer.rewrite.diffing.diff import Diff, Key, Named
+from hloexplorer.rewrite.diffing.diff import Diff, Named
 from hloexplorer.rewrite.diffing.sites import Site, sites
 from hloexplorer.rewrite.trace import Step
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from html import escape
 
+from hloexplorer.ir.module import Key
 from hloexplorer.render.highlights import Mark
 from hloexplorer.render.reasons import panel_html
-from hloexplorer.rewrite.diffing.diff import Key
+from hloexplorer.render.report import table_html
 from hloexplorer.run.blaming.finding import Blame, index_text
 from hloexplorer.run.evaluation import Evaluation, array_text, summary_text
 
@@ -13,13 +14,9 @@ _MOST_ROWS = 64
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
-    """The first row is the headings."""
-    lines = (
-        "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells)
-        for tag, cells in zip(["th"] + ["td"] * len(rows), rows[: _MOST_ROWS + 1], strict=False)
-    )
-    more = f"<p>And {len(rows) - 1 - _MOST_ROWS:,} more rows.</p>" * (len(rows) > _MOST_ROWS + 1)
-    return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>{more}"
+    more = len(rows) - 1 - _MOST_ROWS
+    table = table_html(rows[: _MOST_ROWS + 1], text_columns=len(rows[0]))
+    return table + f"<p>And {more:,} more rows.</p>" * (more > 0)
 
 
 def evaluation_html(now: Evaluation, start: Evaluation | None = None) -> str:

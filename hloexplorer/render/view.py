@@ -8,17 +8,17 @@ from functools import lru_cache
 from typing import Any
 
 from hloexplorer.errors import HloError
+from hloexplorer.ir.module import Key
 from hloexplorer.render.details import node_details
-from hloexplorer.render.dot import scene_svg
-from hloexplorer.render.glossary import op_sentence
+from hloexplorer.render.frame_parts import card, pane
 from hloexplorer.render.highlights import Highlights, Mark, step_highlights
 from hloexplorer.render.neighbourhood import WHOLE_UP_TO
 from hloexplorer.render.palette import FAMILIES, family
 from hloexplorer.render.scene import MAX_BOXES, Scene
-from hloexplorer.render.search import search, searchable_text
+from hloexplorer.render.search import search
 from hloexplorer.render.spotlight import Spotlight
 from hloexplorer.render.swaps import Swap, swap_of
-from hloexplorer.render.text_diff import diff_lines, touched_lines
+from hloexplorer.render.text_diff import touched_lines
 from hloexplorer.rewrite.graph import Graph, Node
 from hloexplorer.rewrite.snapshots import SnapshotTrace
 from hloexplorer.rewrite.trace import Step, Trace
@@ -35,9 +35,9 @@ class View:
         self.trace = trace
         self.step = 0
         self.selected = ""
-        self.overlay: dict[tuple[str, str], Mark] = {}
+        self.overlay: dict[Key, Mark] = {}
         """More marks for the module as it is now, until the next move."""
-        self.overlay_before: dict[tuple[str, str], Mark] = {}
+        self.overlay_before: dict[Key, Mark] = {}
         self.looks_at_overlays = False
         """Whether each side is drawn around its overlay, and not around the step's match."""
         self.site = 0
@@ -199,18 +199,21 @@ class View:
         return drawing
 
     def _draw(self) -> dict[str, Any]:
-        step, panes, lines = self.shown_step, [], []
+        step, panes, lines = self.shown_step, list[dict[str, Any]](), []
         if step and self.spotlight:
             lines.append(touched_lines(self._replay.seek(self.step - 1), step))
         for title, scene in self.scenes():
-            panes.append(self._pane(title, scene))
+            if isinstance(scene, str):
+                panes.append({"title": title, "message": scene})
+            else:
+                panes.append(pane(title, scene, self._focus(scene)))
             if step:  # While the graph is on this side of the step, since seeking can be slow.
                 lines.append(touched_lines(self._replay.seek(self.step - 1 + len(lines)), step))
-        drawn = (node for pane in panes for node in pane.get("nodes", {}).values())
+        drawn = (node for each in panes for node in each.get("nodes", {}).values())
         drawn_families = {family(node["opcode"]) for node in drawn}
         return {
             "panes": panes,
-            "card": step and self._card(step, *lines),
+            "card": step and card(step, self.swap, self.site, *lines),
             "families": [name for name in FAMILIES if name in drawn_families],
         }
 
@@ -244,48 +247,14 @@ class View:
             shown_before = swap.shown_after(name, shown_before) if swap else shown_before
             yield title, scene
 
-    def _card(self, step: Step, before: list[str], after: list[str]) -> dict[str, Any]:
-        swap = self.swap
-        facts = swap.facts(self.site) if swap else list(step.facts.items())
-        return {
-            "pass": step.pass_name,
-            "rule": step.rule_name,
-            "root": step.root,
-            "formula": step.rule.formula,
-            "explanation": step.rule.explanation,
-            "exact": None if swap else step.rule.exact,
-            "source": "" if swap else step.rule.source,
-            "facts": [*facts, *[("Order", "picked by you")] * step.is_picked],
-            "diff": swap.lines(self.site) if swap else diff_lines(before, after),
-        }
-
-    def _pane(self, title: str, scene: Scene | str) -> dict[str, Any]:
-        if isinstance(scene, str):
-            return {"title": title, "message": scene}
-        computation = scene.computation
+    def _focus(self, scene: Scene) -> list[str]:
+        """The keys of the boxes to bring into view."""
         if self.spotlight:
-            focus = [f"{computation.name}/{self.spotlight.names[0]}"]
+            names = self.spotlight.names[:1]
         elif self._centre and not self.swap:
-            focus = ["/".join(self._centre)]
+            return ["/".join(self._centre)]
         elif self.swap or self.looks_at_overlays:
-            focus = [f"{computation.name}/{name}" for name in scene.centres]
+            names = list(scene.centres)
         else:
-            focus = [b.key for b in scene.boxes if b.mark and b.mark.state in _OF_THE_STEP]
-        is_partial = len(scene.shown) < len(computation.nodes)
-        caller = next(iter(computation.callers), None)
-        text_of = searchable_text(computation.graph.origin)
-        return {
-            "title": title,
-            "computation": computation.name,
-            "caller": caller and {"name": caller.name, "computation": caller.computation.name},
-            "shown": len(scene.shown),
-            "size": len(computation.nodes),
-            "svg": scene_svg(scene),
-            "focus": focus or [f"{computation.name}/{computation.root_name}"] * is_partial,
-            "nodes": {
-                b.key: {**node_details(b.node), "open": b.is_open, "text": text_of(b.node)}
-                for b in scene.boxes
-            },
-            "meanings": {b.node.opcode: op_sentence(b.node.opcode) for b in scene.boxes},
-            "stubs": {s.key: {"scope": s.scope, "names": s.next_names} for s in scene.stubs},
-        }
+            return [b.key for b in scene.boxes if b.mark and b.mark.state in _OF_THE_STEP]
+        return [f"{scene.computation.name}/{name}" for name in names]

@@ -9,12 +9,8 @@ def has_side_effect(node: Node) -> bool:
     """Whether the instruction, or anything that it calls, does more than give a value."""
     if _acts_itself(node):
         return True
-    reached = post_order(node.callees, _callees)
+    reached = post_order(node.callees, LiveComputation.callees)
     return any(_acts_itself(inner) for callee in reached for inner in callee.nodes.values())
-
-
-def _callees(computation: LiveComputation) -> list[LiveComputation]:
-    return [callee for node in computation.nodes.values() for callee in node.callees]
 
 
 def _acts_itself(node: Node) -> bool:

@@ -159,6 +159,10 @@ class Node:
         earlier = self.control_predecessors
         return [*self.operands, *earlier] if earlier else self.operands
 
+    def dependents(self) -> list["Node"]:
+        """Each once."""
+        return [*self.users, *(each for each in self.control_successors if each not in self.users)]
+
     def __repr__(self) -> str:
         return f"<Node {self.instruction}>"
 
@@ -190,6 +194,9 @@ class LiveComputation:
     @property
     def execution_thread(self) -> str:
         return attributes.unquote(self.attributes.get("execution_thread", "main"))
+
+    def callees(self) -> list["LiveComputation"]:
+        return [callee for node in self.nodes.values() for callee in node.callees]
 
     def is_called_by(self, opcode: str) -> bool:
         return opcode in [caller.opcode for caller in self.graph.callers[self.name]]

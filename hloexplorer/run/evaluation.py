@@ -11,14 +11,14 @@ from hloexplorer.errors import HloError, suggestion
 from hloexplorer.group.module_group import ModuleGroup
 from hloexplorer.ir.collectives import MAX_DEVICES, Grid, device_grid
 from hloexplorer.ir.dtypes import Array
-from hloexplorer.ir.module import Module
+from hloexplorer.ir.module import Key, Module
 from hloexplorer.loading.sources import as_module
 from hloexplorer.run.inputs import choose_inputs
 from hloexplorer.run.preflight import check_comparable
 from hloexplorer.run.settings import Settings
 from hloexplorer.units import counted
 from hloexplorer.xla.client import ask_worker
-from hloexplorer.xla.inspection import Evaluate, Evaluated, Key, Summary
+from hloexplorer.xla.inspection import Evaluate, Evaluated, Summary
 from hloexplorer.xla.protocol import MAX_LOOP_SECONDS, PerDevice
 
 _ELEMENTS_SHOWN = 6

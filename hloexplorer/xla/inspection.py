@@ -8,11 +8,8 @@ import numpy as np
 
 from hloexplorer.ir.collectives import Grid
 from hloexplorer.ir.dtypes import Array
+from hloexplorer.ir.module import Key
 from hloexplorer.xla.protocol import Job, PerDevice, Platform, Status
-
-Key: TypeAlias = tuple[str, str]
-"""A computation's name and an instruction's."""
-
 
 Shards: TypeAlias = list[list[tuple[slice, ...]]]
 """For each parameter, the part of it that each device gets."""

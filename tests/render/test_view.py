@@ -134,7 +134,7 @@ def test_a_step_drawn_ahead_needs_no_layout_and_is_what_it_would_have_been(monke
     assert view.frames_ahead([3, 1, 5, -1]) == expected
     assert view.step == 2
     with monkeypatch.context() as patched:
-        patched.delattr("hloexplorer.render.view.scene_svg")
+        patched.delattr("hloexplorer.render.frame_parts.scene_svg")
         assert [view.at(step).frame() for step in (3, 1)] == expected
     view.set_radius(1)
     assert view.at(3).frame()["panes"] != expected[0]["panes"]

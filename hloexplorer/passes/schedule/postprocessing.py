@@ -56,7 +56,7 @@ class Schedule:
 
     def __init__(self, computation: LiveComputation) -> None:
         self._found: dict[LiveComputation, Node | None] = {}
-        for callee in post_order([computation], _callees)[:-1]:
+        for callee in post_order([computation], LiveComputation.callees)[:-1]:
             nodes = () if callee.is_called_by("fusion") else callee.nodes.values()
             self._found[callee] = next(filter(None, map(self.custom_call_in, nodes)), None)
         self.sequence = computation.in_text_order()
@@ -78,10 +78,6 @@ class Schedule:
         call = self.custom_call_in(caller) or caller
         inside = f", inside {caller.name}" * (call is not caller)
         return f"{call.name} ({call.instruction.custom_call_target or call.opcode}){inside}"
-
-
-def _callees(computation: LiveComputation) -> list[LiveComputation]:
-    return [callee for node in computation.nodes.values() for callee in node.callees]
 
 
 def _vet(at: Checklist) -> None:

@@ -36,7 +36,7 @@ def _scheduled(computation: LiveComputation) -> Computation:
     for position in range(len(nodes)):
         node = nodes[heapq.heappop(ready)[1]]
         instructions[node.name] = node.instruction._replace(position=position)
-        for later in {*node.users, *node.control_successors}:
+        for later in node.dependents():
             awaited[later] -= 1
             if not awaited[later]:
                 heapq.heappush(ready, keys[later])
@@ -53,8 +53,7 @@ def room_to_move(sequence: list[Node], node: Node) -> range:
     """The places in the sequence that its dependencies allow an instruction."""
     places = {each: n for n, each in enumerate(sequence)}
     first = max((places[each] + 1 for each in node.dependencies()), default=0)
-    later = (*node.users, *node.control_successors)
-    return range(first, min((places[each] for each in later), default=len(sequence)))
+    return range(first, min((places[each] for each in node.dependents()), default=len(sequence)))
 
 
 @rule("…, A, …, B, … => …, B, A, …", var("moved"), exact=True)

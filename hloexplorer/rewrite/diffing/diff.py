@@ -1,16 +1,13 @@
 """The added, removed and changed instructions between two modules."""
 
 from collections import Counter
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from hloexplorer.ir.garbage import rare_collections
-from hloexplorer.ir.module import Computation, Module
+from hloexplorer.ir.module import Computation, Key, Module
 from hloexplorer.rewrite.diffing.labels import callees, traits
 from hloexplorer.rewrite.diffing.matching import Matching
 from hloexplorer.rewrite.graph import Graph, Node
-
-Key: TypeAlias = tuple[str, str]
-"""A computation's name and an instruction's."""
 
 _LINES_SHOWN = 25
 

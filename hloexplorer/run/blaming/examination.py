@@ -5,7 +5,8 @@ import dataclasses
 from hloexplorer import progress
 from hloexplorer.errors import HloError
 from hloexplorer.ir.dtypes import Array
-from hloexplorer.rewrite.diffing.diff import Diff, Key
+from hloexplorer.ir.module import Key
+from hloexplorer.rewrite.diffing.diff import Diff
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.trace import Trace
 from hloexplorer.run.blaming.elements import Index, elements_behind, worst_element

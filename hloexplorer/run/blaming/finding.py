@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hloexplorer.ir.dtypes import Array
-from hloexplorer.rewrite.diffing.diff import Key
+from hloexplorer.ir.module import Key
 from hloexplorer.rewrite.trace import Trace
 from hloexplorer.run.blaming.elements import Index
 from hloexplorer.run.evaluation import number_text

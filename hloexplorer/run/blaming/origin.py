@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
-from hloexplorer.rewrite.diffing.diff import Diff, Key
+from hloexplorer.ir.module import Key
+from hloexplorer.rewrite.diffing.diff import Diff
 from hloexplorer.rewrite.diffing.labels import callees, traits
 from hloexplorer.rewrite.graph import Graph, Node
 from hloexplorer.rewrite.trace import Step

@@ -7,7 +7,7 @@ import numpy as np
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir.dtypes import Array
-from hloexplorer.ir.module import Computation, Instruction, Module
+from hloexplorer.ir.module import Computation, Instruction, Key, Module
 from hloexplorer.ir.parser import parse
 from hloexplorer.xla import jax_api
 from hloexplorer.xla.as_written import Interpreter
@@ -19,7 +19,6 @@ from hloexplorer.xla.inspection import (
     Fetch,
     Fingerprint,
     Fingerprints,
-    Key,
     RunCompiled,
     RunEach,
     Setting,

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from hloexplorer.ir.module import Computation, Instruction
+from hloexplorer.ir.module import Computation, Instruction, Key
 from hloexplorer.ir.parser import parse
 from hloexplorer.xla.as_written import Interpreter
 from hloexplorer.xla.as_written.single_op import Value
 from hloexplorer.xla.devices import choose_devices
-from hloexplorer.xla.inspection import Evaluate, Evaluated, Key, Summary
+from hloexplorer.xla.inspection import Evaluate, Evaluated, Summary
 from hloexplorer.xla.protocol import Report, Status, throttled
 
 # JAX hands NaN constants through these to selects that seldom choose them.

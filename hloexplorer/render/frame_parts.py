@@ -1,0 +1,52 @@
+"""A step's card and a scene's pane, as the front end takes them."""
+
+from typing import Any
+
+from hloexplorer.render.details import node_details
+from hloexplorer.render.dot import scene_svg
+from hloexplorer.render.glossary import op_sentence
+from hloexplorer.render.scene import Scene
+from hloexplorer.render.search import searchable_text
+from hloexplorer.render.swaps import Swap
+from hloexplorer.render.text_diff import diff_lines
+from hloexplorer.rewrite.trace import Step
+
+
+def card(
+    step: Step, swap: Swap | None, site: int, before: list[str], after: list[str]
+) -> dict[str, Any]:
+    """`before` and `after` are the lines that a rule touched. A whole pass has its `swap`."""
+    facts = swap.facts(site) if swap else list(step.facts.items())
+    return {
+        "pass": step.pass_name,
+        "rule": step.rule_name,
+        "root": step.root,
+        "formula": step.rule.formula,
+        "explanation": step.rule.explanation,
+        "exact": None if swap else step.rule.exact,
+        "source": "" if swap else step.rule.source,
+        "facts": [*facts, *[("Order", "picked by you")] * step.is_picked],
+        "diff": swap.lines(site) if swap else diff_lines(before, after),
+    }
+
+
+def pane(title: str, scene: Scene, focus: list[str]) -> dict[str, Any]:
+    computation = scene.computation
+    is_partial = len(scene.shown) < len(computation.nodes)
+    caller = next(iter(computation.callers), None)
+    text_of = searchable_text(computation.graph.origin)
+    return {
+        "title": title,
+        "computation": computation.name,
+        "caller": caller and {"name": caller.name, "computation": caller.computation.name},
+        "shown": len(scene.shown),
+        "size": len(computation.nodes),
+        "svg": scene_svg(scene),
+        "focus": focus or [f"{computation.name}/{computation.root_name}"] * is_partial,
+        "nodes": {
+            b.key: {**node_details(b.node), "open": b.is_open, "text": text_of(b.node)}
+            for b in scene.boxes
+        },
+        "meanings": {b.node.opcode: op_sentence(b.node.opcode) for b in scene.boxes},
+        "stubs": {s.key: {"scope": s.scope, "names": s.next_names} for s in scene.stubs},
+    }
