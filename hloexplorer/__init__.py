@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from hloexplorer.passes.questions import near_misses, why_not
     from hloexplorer.passes.registry import run_passes
     from hloexplorer.passes.softmax.operations import find_diamonds, fuse_diamond, match_diamond
-    from hloexplorer.rewrite.extraction import extract
-    from hloexplorer.rewrite.filecheck import export_test
+    from hloexplorer.rewrite.extracting.extract import extract
+    from hloexplorer.rewrite.extracting.filecheck import export_test
     from hloexplorer.rewrite.trace import Trace
     from hloexplorer.run.blaming.blame import blame
     from hloexplorer.run.compare import compare
@@ -74,8 +74,8 @@ _HOMES = {
     "diff": "loading.differences",
     "evaluate": "run.evaluation",
     "explore": "notebook.explore",
-    "export_test": "rewrite.filecheck",
-    "extract": "rewrite.extraction",
+    "export_test": "rewrite.extracting.filecheck",
+    "extract": "rewrite.extracting.extract",
     "find_diamonds": "passes.softmax.operations",
     "from_jax": "loading.jax_functions",
     "fuse_diamond": "passes.softmax.operations",

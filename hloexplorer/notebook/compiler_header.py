@@ -7,7 +7,7 @@ import ipywidgets as widgets
 from hloexplorer.loading.compiler_traces import CompilerTrace, load_dump
 from hloexplorer.notebook.picture import Picture
 from hloexplorer.notebook.tool import button, row
-from hloexplorer.render.chart import chart_html
+from hloexplorer.render.diagrams.chart import chart_html
 from hloexplorer.units import size_text
 
 _COUNTED_UNASKED_BYTES = 100_000_000

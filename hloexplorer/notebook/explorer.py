@@ -23,7 +23,7 @@ from hloexplorer.notebook.tool import ToolBox, button
 from hloexplorer.passes.custom import on_definition, with_latest
 from hloexplorer.progress import Progress
 from hloexplorer.render import export
-from hloexplorer.render.values import blame_html
+from hloexplorer.render.reports.values import blame_html
 from hloexplorer.render.view import View
 from hloexplorer.rewrite.driver import run_pipeline
 from hloexplorer.rewrite.pipeline import Pipeline

@@ -15,9 +15,9 @@ from hloexplorer.notebook.expressions import resolve, split_arguments
 from hloexplorer.notebook.progress_bars import CellProgress
 from hloexplorer.notebook.stage import Stage
 from hloexplorer.passes.registry import run_passes
-from hloexplorer.render.reasons import explanation_html, near_misses_html
-from hloexplorer.render.report import comparison_html
-from hloexplorer.render.values import evaluation_html
+from hloexplorer.render.reports.comparison import comparison_html
+from hloexplorer.render.reports.reasons import explanation_html, near_misses_html
+from hloexplorer.render.reports.values import evaluation_html
 from hloexplorer.render.view import View
 from hloexplorer.rewrite.explanations import Explanation, NearMisses
 from hloexplorer.rewrite.trace import Trace

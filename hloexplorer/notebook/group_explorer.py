@@ -14,9 +14,9 @@ from hloexplorer.notebook.background import BackgroundJob
 from hloexplorer.notebook.picture import Picture
 from hloexplorer.notebook.still import WithStill
 from hloexplorer.notebook.tool import button, row
-from hloexplorer.render.drawing import standalone
-from hloexplorer.render.group_view import GroupView
-from hloexplorer.render.values import evaluation_html
+from hloexplorer.render.diagrams.drawing import standalone
+from hloexplorer.render.diagrams.group_view import GroupView
+from hloexplorer.render.reports.values import evaluation_html
 from hloexplorer.run.evaluation import Evaluation, evaluate, summary_text
 from hloexplorer.units import counted
 

@@ -6,7 +6,7 @@ from functools import partial
 import ipywidgets as widgets
 
 from hloexplorer.notebook.background import BackgroundJob
-from hloexplorer.render.report import comparison_html
+from hloexplorer.render.reports.comparison import comparison_html
 from hloexplorer.rewrite.trace import Trace
 from hloexplorer.run.compare import compare_sides
 from hloexplorer.run.comparison import Comparison

@@ -11,9 +11,10 @@ import traitlets
 from hloexplorer.errors import HloError
 from hloexplorer.notebook.still import WithStill
 from hloexplorer.progress import Progress, reporting_to
-from hloexplorer.render import export, front_end, overview, step_list
-from hloexplorer.render.outline import Row, visible_rows
-from hloexplorer.render.spotlight import paths_spotlight, scope_spotlight
+from hloexplorer.render import export, front_end
+from hloexplorer.render.graphs.spotlight import paths_spotlight, scope_spotlight
+from hloexplorer.render.navigation import overview, step_list
+from hloexplorer.render.navigation.outline import Row, visible_rows
 from hloexplorer.render.view import View
 
 _OUTLINES: dict[str, Callable[[View, str], list[Row]]] = {

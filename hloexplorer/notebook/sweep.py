@@ -10,7 +10,7 @@ from hloexplorer.errors import HloError
 from hloexplorer.notebook.background import BackgroundJob
 from hloexplorer.notebook.still import WithStill
 from hloexplorer.passes.registry import PassChoice, build_pipeline
-from hloexplorer.render.sweep_report import sweep_html
+from hloexplorer.render.reports.sweep import sweep_html
 from hloexplorer.run import sweep as sweeping
 from hloexplorer.run.settings import Settings
 from hloexplorer.run.sweep import Point, Shapes, Study

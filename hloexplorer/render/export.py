@@ -12,8 +12,8 @@ from typing import TypeAlias
 from hloexplorer.errors import HloError
 from hloexplorer.progress import new_progress
 from hloexplorer.render import front_end
-from hloexplorer.render.dot import bare_svg, draw, figure_dot, scene_dot
-from hloexplorer.render.scene import Scene
+from hloexplorer.render.graphs.dot import bare_svg, draw, figure_dot, scene_dot
+from hloexplorer.render.graphs.scene import Scene
 from hloexplorer.render.view import View
 
 FORMATS = (".svg", ".png", ".dot", ".html")

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from hloexplorer.render.details import node_details
-from hloexplorer.render.dot import scene_svg
 from hloexplorer.render.glossary import op_sentence
-from hloexplorer.render.scene import Scene
-from hloexplorer.render.search import searchable_text
-from hloexplorer.render.swaps import Swap
-from hloexplorer.render.text_diff import diff_lines
+from hloexplorer.render.graphs.details import node_details
+from hloexplorer.render.graphs.dot import scene_svg
+from hloexplorer.render.graphs.scene import Scene
+from hloexplorer.render.graphs.swaps import Swap
+from hloexplorer.render.graphs.text_diff import diff_lines
+from hloexplorer.render.navigation.search import searchable_text
 from hloexplorer.rewrite.trace import Step
 
 

@@ -9,16 +9,16 @@ from typing import Any
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Key
-from hloexplorer.render.details import node_details
 from hloexplorer.render.frame_parts import card, pane
-from hloexplorer.render.highlights import Highlights, Mark, step_highlights
-from hloexplorer.render.neighbourhood import WHOLE_UP_TO
+from hloexplorer.render.graphs.details import node_details
+from hloexplorer.render.graphs.highlights import Highlights, Mark, step_highlights
+from hloexplorer.render.graphs.neighbourhood import WHOLE_UP_TO
+from hloexplorer.render.graphs.scene import MAX_BOXES, Scene
+from hloexplorer.render.graphs.spotlight import Spotlight
+from hloexplorer.render.graphs.swaps import Swap, swap_of
+from hloexplorer.render.graphs.text_diff import touched_lines
+from hloexplorer.render.navigation.search import search
 from hloexplorer.render.palette import FAMILIES, family
-from hloexplorer.render.scene import MAX_BOXES, Scene
-from hloexplorer.render.search import search
-from hloexplorer.render.spotlight import Spotlight
-from hloexplorer.render.swaps import Swap, swap_of
-from hloexplorer.render.text_diff import touched_lines
 from hloexplorer.rewrite.graph import Graph, Node
 from hloexplorer.rewrite.snapshots import SnapshotTrace
 from hloexplorer.rewrite.trace import Step, Trace

@@ -10,7 +10,7 @@ from hloexplorer.run.formats import csv_text, json_text
 from hloexplorer.run.timing import Timing, time_ratio
 from hloexplorer.units import aligned, counted, duration_text, size_text
 from hloexplorer.xla.protocol import Kernel
-from hloexplorer.xla.ratios import Ratio
+from hloexplorer.xla.timing.ratios import Ratio
 
 _VERDICT_MEANINGS = {
     "identical": "Every bit agrees.",

@@ -14,9 +14,9 @@ from hloexplorer.ir.collectives import Grid
 from hloexplorer.ir.module import Module
 from hloexplorer.ir.parser import parse
 from hloexplorer.xla import jax_api, triton
-from hloexplorer.xla.kernels import launched_instructions
 from hloexplorer.xla.portable import make_portable
 from hloexplorer.xla.protocol import NO_FLAGS, Flags, Measurement, PerDevice
+from hloexplorer.xla.timing.kernels import launched_instructions
 
 
 @dataclass(frozen=True)

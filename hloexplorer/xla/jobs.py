@@ -15,7 +15,6 @@ from hloexplorer.xla import jax_api
 from hloexplorer.xla.as_written import Interpreter
 from hloexplorer.xla.compiled import Compiled, compile_module, place_on_devices
 from hloexplorer.xla.devices import absent_gpus
-from hloexplorer.xla.profiler import profile
 from hloexplorer.xla.protocol import (
     CompileForGpu,
     PerDevice,
@@ -27,8 +26,9 @@ from hloexplorer.xla.protocol import (
     Variant,
     throttled,
 )
-from hloexplorer.xla.stopwatch import interleaved_times
 from hloexplorer.xla.team import Team, team_for
+from hloexplorer.xla.timing.profiler import profile
+from hloexplorer.xla.timing.stopwatch import interleaved_times
 
 _NEXT_TO_NOTHING = parse("x = f32[] parameter(0)  y = f32[] negate(x)")
 _PROFILER_SECONDS = 60

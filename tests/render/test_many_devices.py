@@ -9,8 +9,8 @@ from support import entry, gallery
 import hloexplorer as hx
 from hloexplorer.passes.schedule.moves import with_move
 from hloexplorer.progress import Progress
-from hloexplorer.render.group_view import GroupView
-from hloexplorer.render.timeline import timeline_html
+from hloexplorer.render.diagrams.group_view import GroupView
+from hloexplorer.render.diagrams.timeline import timeline_html
 from hloexplorer.rewrite.graph import Graph
 
 

@@ -4,7 +4,7 @@ import pytest
 from support import DUMPS, dump_trace, entry, gallery, needs_shared
 
 import hloexplorer as hx
-from hloexplorer.render.scene import MAX_BOXES
+from hloexplorer.render.graphs.scene import MAX_BOXES
 from hloexplorer.render.view import View
 
 SVG = "{http://www.w3.org/2000/svg}"

@@ -98,3 +98,14 @@ def test_on_a_gpu_after_runs_as_a_triton_kernel_and_agrees():
 def test_the_gallery_agrees_on_a_gpu(name):
     result = hx.compare(hx.run_passes(gallery(name)), backend="gpu", timing=False)
     assert result.verdict in ("identical", "close")
+
+
+@pytest.mark.gpu
+def test_the_local_gpus_passes_open_and_run_as_written_on_it():
+    x = np.random.default_rng(0).normal(size=(256, 1024)).astype("f")
+    trace = hx.xla_trace(jax.nn.softmax, x, target="gpu")
+    assert trace.zoom("triton-softmax-rewriter").trace.changed
+    run = hx.evaluate(trace.after, backend="gpu")
+    assert "on the GPU" in repr(run)
+    np.testing.assert_allclose(run.outputs[0][0], jax.nn.softmax(x), rtol=1e-4)
+    assert hx.blame(trace, inputs=[x], rtol=1e-3, backend="gpu") is None

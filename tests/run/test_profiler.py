@@ -16,9 +16,9 @@ from hloexplorer.run.notes import profile_notes
 from hloexplorer.run.sides import choose_sides
 from hloexplorer.units import duration_text
 from hloexplorer.xla.client import ask_worker
-from hloexplorer.xla.kernels import launched_instructions
-from hloexplorer.xla.profiler import gpu_profile
 from hloexplorer.xla.protocol import CompileForGpu, Platform
+from hloexplorer.xla.timing.kernels import launched_instructions
+from hloexplorer.xla.timing.profiler import gpu_profile
 
 CARD = "NVIDIA H100 80GB HBM3"
 FINAL = entry(

@@ -10,9 +10,9 @@ import ipywidgets as widgets
 from hloexplorer.notebook.background import BackgroundJob
 from hloexplorer.notebook.panels.text import file_html
 from hloexplorer.notebook.tool import Tool, button, row
-from hloexplorer.render.highlights import Mark
-from hloexplorer.render.report import comparison_html
-from hloexplorer.rewrite.extraction import extract
+from hloexplorer.render.graphs.highlights import Mark
+from hloexplorer.render.reports.comparison import comparison_html
+from hloexplorer.rewrite.extracting.extract import extract
 from hloexplorer.run.compare import compare
 from hloexplorer.run.comparison import Comparison
 

@@ -13,8 +13,8 @@ from hloexplorer.notebook.tool import Tool, button, row
 from hloexplorer.passes.schedule.moves import with_move, with_schedule_passes
 from hloexplorer.passes.schedule.postprocessing import is_collective_start, is_scheduled
 from hloexplorer.passes.schedule.scheduler import room_to_move
-from hloexplorer.render.drawing import sentences
-from hloexplorer.render.timeline import timeline_html
+from hloexplorer.render.diagrams.drawing import sentences
+from hloexplorer.render.diagrams.timeline import timeline_html
 from hloexplorer.rewrite.driver import run_pipeline
 from hloexplorer.rewrite.graph import Graph
 from hloexplorer.rewrite.snapshots import SnapshotTrace

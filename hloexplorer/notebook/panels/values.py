@@ -11,8 +11,8 @@ import ipywidgets as widgets
 from hloexplorer.errors import HloError
 from hloexplorer.notebook.background import BackgroundJob
 from hloexplorer.notebook.tool import Tool, button
-from hloexplorer.render.reasons import panel_html
-from hloexplorer.render.values import blame_html, blame_marks, evaluation_html, value_marks
+from hloexplorer.render.reports.reasons import panel_html
+from hloexplorer.render.reports.values import blame_html, blame_marks, evaluation_html, value_marks
 from hloexplorer.rewrite.trace import Trace
 from hloexplorer.run.blaming.blame import blame
 from hloexplorer.run.blaming.finding import Blame

@@ -9,7 +9,7 @@ import ipywidgets as widgets
 
 from hloexplorer.notebook.tool import Tool, button, row
 from hloexplorer.passes.softmax import SOFTMAX_REWRITER
-from hloexplorer.render.reasons import explanation_html, near_miss_marks, near_misses_html
+from hloexplorer.render.reports.reasons import explanation_html, near_miss_marks, near_misses_html
 
 if TYPE_CHECKING:
     from hloexplorer.notebook.explorer import Explorer

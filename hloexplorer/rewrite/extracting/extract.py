@@ -7,9 +7,9 @@ from numbers import Integral
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
 from hloexplorer.ir.order import post_order
-from hloexplorer.rewrite.excerpt import excerpt
+from hloexplorer.rewrite.extracting.excerpt import excerpt
+from hloexplorer.rewrite.extracting.isolation import isolated_step
 from hloexplorer.rewrite.graph import Graph, Node
-from hloexplorer.rewrite.isolation import isolated_step
 from hloexplorer.rewrite.snapshots import trace_between
 from hloexplorer.rewrite.trace import Trace
 

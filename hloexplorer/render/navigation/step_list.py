@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import groupby
 
-from hloexplorer.render.outline import Row, folded, grouped
+from hloexplorer.render.navigation.outline import Row, folded, grouped
 from hloexplorer.rewrite.trace import Step, Trace
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from hloexplorer.render import drawing
-from hloexplorer.render.drawing import element, inked, rect, text
+from hloexplorer.render.diagrams import drawing
+from hloexplorer.render.diagrams.drawing import element, inked, rect, text
 from hloexplorer.rewrite.trace import Trace
 from hloexplorer.units import shortened
 

@@ -6,7 +6,7 @@ from collections import Counter
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Instruction, Module
 from hloexplorer.ir.order import post_order
-from hloexplorer.rewrite.isolation import isolated_step
+from hloexplorer.rewrite.extracting.isolation import isolated_step
 from hloexplorer.rewrite.pipeline import DISABLED_RULES
 from hloexplorer.rewrite.snapshots import SnapshotTrace
 from hloexplorer.rewrite.trace import Step, Trace

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from hloexplorer.group.module_group import ModuleGroup
 from hloexplorer.group.places import Place
-from hloexplorer.render import drawing
-from hloexplorer.render.drawing import element, inked, rect, text
-from hloexplorer.render.highlights import Mark
-from hloexplorer.render.lane_layout import Item, rows
+from hloexplorer.render.diagrams import drawing
+from hloexplorer.render.diagrams.drawing import element, inked, rect, text
+from hloexplorer.render.diagrams.lane_layout import Item, rows
+from hloexplorer.render.graphs.highlights import Mark
 from hloexplorer.units import shortened
 
 _LANE, _GAP, _TOP, _ROW, _HEIGHT = 230, 56, 52, 36, 22

@@ -4,7 +4,7 @@ from html import escape
 
 from hloexplorer.ir.module import Key
 from hloexplorer.render import front_end
-from hloexplorer.render.highlights import Mark
+from hloexplorer.render.graphs.highlights import Mark
 from hloexplorer.rewrite.checks import Check
 from hloexplorer.rewrite.explanations import Explanation, NearMisses, outcome
 from hloexplorer.units import counted

@@ -15,8 +15,8 @@ from hloexplorer.ir.module import Module
 from hloexplorer.passes.devices import Device
 from hloexplorer.passes.softmax.kernel_estimate import kernel_seconds, known_card
 from hloexplorer.rewrite.graph import Graph, Node
-from hloexplorer.xla.kernels import bytes_touched, launched_instructions
 from hloexplorer.xla.protocol import Kernel, Profile
+from hloexplorer.xla.timing.kernels import bytes_touched, launched_instructions
 
 _MOST_RUNS, _SECONDS_TO_SPEND = 20, 0.1
 _LONGEST_LOOP_SECONDS = 0.5

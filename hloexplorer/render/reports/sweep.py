@@ -6,7 +6,7 @@ from html import escape
 from typing import NamedTuple
 
 from hloexplorer.render import front_end
-from hloexplorer.render.report import download_links, table_html
+from hloexplorer.render.reports.comparison import download_links, table_html
 from hloexplorer.run.comparison import Comparison, measured_speedup, setting, side_name
 from hloexplorer.run.sweep import Point, case_text, points_csv, points_json, shapes_text
 from hloexplorer.units import duration_text

@@ -3,8 +3,8 @@
 from functools import cached_property
 
 from hloexplorer.ir.module import Instruction, Key, Module
-from hloexplorer.render.highlights import Highlights, Mark
-from hloexplorer.render.text_diff import diff_lines, hlo_line
+from hloexplorer.render.graphs.highlights import Highlights, Mark
+from hloexplorer.render.graphs.text_diff import diff_lines, hlo_line
 from hloexplorer.rewrite.changes import PutModule
 from hloexplorer.rewrite.diffing.diff import Diff, Named
 from hloexplorer.rewrite.diffing.sites import Site, sites

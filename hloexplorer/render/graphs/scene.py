@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hloexplorer.ir.opcodes import COMMUTATIVE
-from hloexplorer.render.highlights import Highlights, Mark
-from hloexplorer.render.neighbourhood import neighbourhood, within_radius
+from hloexplorer.render.graphs.highlights import Highlights, Mark
+from hloexplorer.render.graphs.neighbourhood import neighbourhood, within_radius
 from hloexplorer.rewrite.graph import LiveComputation, Node, by_position
 from hloexplorer.units import counted
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from hloexplorer.xla.ratios import paired_ratio
+from hloexplorer.xla.timing.ratios import paired_ratio
 
 Runs: TypeAlias = Sequence[Callable[[], object]]
 Largest: TypeAlias = Callable[[Any], Any]

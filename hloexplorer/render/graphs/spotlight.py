@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir.order import post_order
-from hloexplorer.render.highlights import Highlights, Mark
-from hloexplorer.render.outline import grouped
-from hloexplorer.render.overview import in_scope
+from hloexplorer.render.graphs.highlights import Highlights, Mark
+from hloexplorer.render.navigation.outline import grouped
+from hloexplorer.render.navigation.overview import in_scope
 from hloexplorer.rewrite.graph import Graph, LiveComputation, Node, by_position
 from hloexplorer.units import counted
 

@@ -9,10 +9,10 @@ from hloexplorer.group.places import Place
 from hloexplorer.group.reachability import Reachability
 from hloexplorer.group.visit import DeadlockError, States
 from hloexplorer.ir.order import post_order
-from hloexplorer.render.drawing import sentences
-from hloexplorer.render.highlights import Mark
-from hloexplorer.render.lane_layout import lane_items
-from hloexplorer.render.lanes import LanePicture, place_key
+from hloexplorer.render.diagrams.drawing import sentences
+from hloexplorer.render.diagrams.lane_layout import lane_items
+from hloexplorer.render.diagrams.lanes import LanePicture, place_key
+from hloexplorer.render.graphs.highlights import Mark
 from hloexplorer.units import counted, shortened
 
 _WHOLE_UP_TO, _MOST_SHOWN, _REVEALED_PER_CLICK = 40, 1500, 20

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from html import escape
 
 from hloexplorer.ir.module import Key
-from hloexplorer.render.highlights import Mark
-from hloexplorer.render.reasons import panel_html
-from hloexplorer.render.report import table_html
+from hloexplorer.render.graphs.highlights import Mark
+from hloexplorer.render.reports.comparison import table_html
+from hloexplorer.render.reports.reasons import panel_html
 from hloexplorer.run.blaming.finding import Blame, index_text
 from hloexplorer.run.evaluation import Evaluation, array_text, summary_text
 

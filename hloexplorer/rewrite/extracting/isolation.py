@@ -10,7 +10,7 @@ from hloexplorer.ir.parser import parse
 from hloexplorer.progress import Progress
 from hloexplorer.rewrite.changes import Put
 from hloexplorer.rewrite.driver import run_pipeline
-from hloexplorer.rewrite.excerpt import excerpt, with_idle_entry
+from hloexplorer.rewrite.extracting.excerpt import excerpt, with_idle_entry
 from hloexplorer.rewrite.graph import Graph
 from hloexplorer.rewrite.pipeline import DISABLED_RULES, Pipeline, Stage
 from hloexplorer.rewrite.trace import Step, StoppedError, Trace

@@ -8,7 +8,7 @@ from typing import Any
 from hloexplorer.ir import attributes
 from hloexplorer.ir.module import Instruction, Module
 from hloexplorer.ir.source import source_location
-from hloexplorer.render.details import shape_text
+from hloexplorer.render.graphs.details import shape_text
 from hloexplorer.rewrite.graph import Graph, Node, by_position
 
 _MOST_RESULTS = 40

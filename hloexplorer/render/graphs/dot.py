@@ -13,7 +13,7 @@ import pygraphviz
 
 from hloexplorer.ir import attributes
 from hloexplorer.render import palette
-from hloexplorer.render.scene import Box, Edge, Group, Scene, Stub
+from hloexplorer.render.graphs.scene import Box, Edge, Group, Scene, Stub
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.units import shortened
 

@@ -7,8 +7,8 @@ from functools import lru_cache, partial
 
 from hloexplorer.ir import attributes
 from hloexplorer.ir.order import post_order
-from hloexplorer.render.details import shape_text
-from hloexplorer.render.outline import MOST_ROWS, Row, folded, grouped
+from hloexplorer.render.graphs.details import shape_text
+from hloexplorer.render.navigation.outline import MOST_ROWS, Row, folded, grouped
 from hloexplorer.rewrite.graph import Graph, LiveComputation, Node, by_position
 from hloexplorer.units import counted
 

@@ -13,8 +13,8 @@ from hloexplorer.passes.schedule.postprocessing import (
     is_collective_start,
 )
 from hloexplorer.passes.schedule.scheduler import room_to_move
-from hloexplorer.render import drawing
-from hloexplorer.render.drawing import element, inked, rect, text
+from hloexplorer.render.diagrams import drawing
+from hloexplorer.render.diagrams.drawing import element, inked, rect, text
 from hloexplorer.rewrite.graph import LiveComputation, Node
 from hloexplorer.units import shortened
 

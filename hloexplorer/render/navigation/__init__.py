@@ -1,0 +1,1 @@
+"""Finding one's way in a large module or a long trace."""

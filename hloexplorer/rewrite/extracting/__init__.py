@@ -1,0 +1,1 @@
+"""Cutting out part of a module, or one step, to stand alone."""

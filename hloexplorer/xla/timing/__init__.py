@@ -1,0 +1,1 @@
+"""Timing executables, and the kernels inside them."""
