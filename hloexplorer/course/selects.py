@@ -102,7 +102,7 @@ def folds_from_jax(answer: float, module: Module) -> str:
     if answer != folds:
         raise WrongAnswerError(
             "Folding both would be correct, but the pass needs a bare `partition-id` in the "
-            "comparison. Put `hx.run_passes(from_jax).after` in a new cell, and see what "
+            "comparison. Put `hx.run_passes(traced).after` in a new cell, and see what "
             "`axis_index` has become."
         )
-    return f"{folds} fold. The next cell says why."
+    return f"It folds {folds or 'neither'}. The next cell says why."

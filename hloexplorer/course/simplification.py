@@ -58,12 +58,14 @@ def _both_sides(trace: Trace, number: float) -> tuple[Any, Any, str]:
 
 
 @exercise(NUMBER)
-def overflowing_input(answer: float, trace: Trace) -> str:
+def underflowing_input(answer: float, trace: Trace) -> str:
     before, after, words = _both_sides(trace, answer)
     if not np.isfinite(after):
         raise WrongAnswerError(f"{words} The input must itself be finite in `f32`.")
-    if np.isfinite(before):
-        raise WrongAnswerError(f"{words} Make the value in the middle, `exp(x)`, leave the range.")
+    if np.isfinite(before) or answer > 0:
+        raise WrongAnswerError(
+            f"{words} Make the value in the middle, `exp(x)`, too small to keep."
+        )
     return words
 
 

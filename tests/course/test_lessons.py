@@ -60,7 +60,7 @@ MISTAKES = {
     ],
     "instructions_left": [(10, "Fewer"), (3, "Parameters are instructions")],
     "opcodes_left": [(["divide"], "slower"), (["multiply", "log"], "undo"), ([], "is left")],
-    "overflowing_input": [(88, "leave the range"), (1e39, "itself be finite")],
+    "underflowing_input": [(-1, "too small"), (89, "too small"), (-1e39, "itself be finite")],
     "changed_by_adding_zero": [(0, "very near"), (float("nan"), "three facts")],
     "exact_divisors": [([2, 10, 0.25, 1024], "base 2"), ([2, 1024], "missed"), ([4], "Choose")],
     "both_answers": [([1, 1], "7 digits"), ([0, 0], "constants together")],
