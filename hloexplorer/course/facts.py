@@ -23,13 +23,16 @@ def operations(module: Module) -> list[str]:
 
 
 def traced_like(function: Callable[..., Any], module: Module) -> Module:
-    """The reader's function, for arguments of the shapes that this module takes in f32."""
+    """The reader's function, traced on f32 arguments of the sizes that this module takes."""
     return from_jax(function, *(np.ones(p.shape.dims, np.float32) for p in module.entry.parameters))
 
 
 def result_of(module: Module, *inputs: Any) -> Array:
     """The first output, as written. On the CPU, so that every reader sees the same bits."""
-    return evaluate(module, inputs=list(inputs) or None, backend="cpu").outputs[0][0]
+    arrays = evaluate(module, inputs=list(inputs) or None, backend="cpu").outputs[0]
+    if not arrays:
+        raise WrongAnswerError("Your function gives nothing. Is its `return` missing?")
+    return arrays[0]
 
 
 def require_same_values(yours: Module, original: Module, hint: str, least: float = 0.5) -> None:

@@ -57,6 +57,8 @@ MISTAKES = {
         (lambda x: jnp.where(x > 0, x * x, 0).sum(1), "yours gives"),
         (lambda x: (x * x).sum(0), "yours gives"),
         (lambda x: x.summ(), "summ"),
+        (lambda x: None, "`return` missing"),
+        (lambda x: jnp.zeros(6), "yours gives 0 "),
     ],
     "instructions_left": [(10, "Fewer"), (3, "Parameters are instructions")],
     "opcodes_left": [(["divide"], "slower"), (["multiply", "log"], "undo"), ([], "is left")],
@@ -126,6 +128,8 @@ MISTAKES = {
     ],
     "mended_bucket": [
         (lambda position: jnp.floor(position / 41), "off the cliff"),
+        (lambda position: None, "`return` missing"),
+        (lambda position: 0, "for each position"),
         (lambda position: jnp.round(position / 41), "round down"),
     ],
     "nearer_side": [("before", "exact arithmetic")],
@@ -142,6 +146,7 @@ MISTAKES = {
     "shortcut_verdict": [("close", "another formula")],
     "fewer_multiplications": [
         (lambda a, b, v: a @ b @ v, "left to right"),
+        (lambda a, b, v: a @ v, "not the matrices"),
         (lambda a, b, v: b @ (a @ v), "not the matrices"),
     ],
 }
