@@ -121,3 +121,27 @@ GLOBAL = "channel_id=1, use_global_device_ids=true"
 def test_four_devices(line, header, expected):
     module = entry(f"x = f32[2] parameter(0)\n y = {line}", header=header)
     assert [out.tolist() for (out,) in run(module, [np.arange(8).reshape(4, 2)])] == expected
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_chains_of_collectives_give_what_xla_gives_in_step_or_asynchronously(seed):
+    rng = np.random.default_rng(seed)
+    lines = ["v0 = f32[4,4] parameter(0)"]
+    for n in range(5):
+        devices = rng.permutation(4).reshape(rng.choice([1, 2]), -1).tolist()
+        groups = str(devices).replace("[", "{").replace("]", "}")
+        pairs = zip(rng.permutation(4)[:3], rng.permutation(4), strict=False)
+        settings = f"replica_groups={groups}, dimensions={{{rng.integers(2)}}}"
+        part = [4, 4]
+        part[int(settings[-2])] //= len(devices[0])
+        choices = [
+            f"all-reduce(v{n}), replica_groups={groups}, to_apply=max",
+            f"f32[4,4] all-to-all(v{n}), {settings}",
+            f"f32[4,4] all-gather(f32{part} reduce-scatter(v{n}), {settings}, to_apply=sum), {settings}",
+            f"f32[4,4] collective-permute(v{n}), source_target_pairs={{{','.join(f'{{{a},{b}}}' for a, b in pairs)}}}",
+        ]
+        lines.append(f"v{n + 1} = add(v{n}, c{n})")
+        lines.insert(-1, f"c{n} = {rng.choice(choices)}")
+    module = entry("\n".join(lines), header=", replica_count=4")
+    overlapped = hx.run_passes(module, ["async-collective-creator", "scheduler"]).after
+    jax.tree.map(assert_close, run(overlapped), run(module))
