@@ -211,6 +211,12 @@ class Stage {
   }
 }
 
+// The notebook's own shortcuts match whatever has the focus, unless that very element forbids it,
+// and Notebook 7 takes them before we see them. Shift+Enter still goes on to the next cell.
+function keepFromNotebook({ target, key, shiftKey }, scope) {
+  if (scope.contains(target)) target.toggleAttribute("data-lm-suppress-shortcuts", !(shiftKey && key === "Enter"));
+}
+
 function render({ model, el }) {
   const stage = new Stage(model);
   const listening = new AbortController();
@@ -229,6 +235,7 @@ function render({ model, el }) {
     if (!keyboardScope) {
       keyboardScope = el.closest(".hx-explorer") ?? stage.element;
       keyboardScope.dataset.lmSuppressShortcuts = "true";
+      addEventListener("keydown", (event) => keepFromNotebook(event, keyboardScope), { capture: true, signal: listening.signal });
       keyboardScope.addEventListener("keydown", (event) => stage.onKey(event), { signal: listening.signal });
     }
     if (!width) stage.showActivePass();

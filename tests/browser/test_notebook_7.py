@@ -17,7 +17,7 @@ def test_stepping_inspecting_and_running(lab):
     expect(explorer.node("backward")).to_contain_text("branch kept")
     explorer.node("is_last").click()
     expect(explorer.inspector).to_contain_text("compare(")
-    explorer.press("Back")
+    lab.page.keyboard.press("ArrowLeft")
     explorer.expect_step(0)
 
     explorer.next()
