@@ -50,9 +50,8 @@ class PipelineEditor(widgets.Accordion):  # type: ignore[misc]
             widgets.VBox([widgets.HTML(f"<b>{title}</b>"), column])
             for title, column in (("Passes, in order", self._rows), ("Options", self._options))
         ]
-        super().__init__(
-            [widgets.HBox(columns).add_class("hx-editor")], titles=["Passes and options"]
-        )
+        super().__init__([widgets.HBox(columns).add_class("hx-editor")], selected_index=None)
+        self.set_title(0, "Passes and options")
         self.observe(lambda _: self._fill(), "selected_index")
         self.show(pipeline)
 

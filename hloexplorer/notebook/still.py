@@ -41,9 +41,12 @@ class WithStill:
     def _ipython_display_(self) -> None:
         widget: Any = self
         widget.add_class(f"hx-live-{widget.model_id}")
-        bundle = widget._repr_mimebundle_()
-        data, metadata = bundle if isinstance(bundle, tuple) else (bundle, {})
-        display(data, metadata=metadata, raw=True)
+        if hasattr(widget, "_repr_mimebundle_"):
+            bundle = widget._repr_mimebundle_()
+            data, metadata = bundle if isinstance(bundle, tuple) else (bundle, {})
+            display(data, metadata=metadata, raw=True)
+        else:  # ipywidgets 7, as in Colab.
+            super()._ipython_display_()  # type: ignore[misc]
         display(self._still(), raw=True, display_id=widget.model_id)
         self._is_displayed = True
 
