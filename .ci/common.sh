@@ -28,6 +28,14 @@ fresh_environment() {
   uv pip install --quiet "${@:2}"
 }
 
+# Makes $scratch/repository, of the files as they are now, committed or not.
+fresh_repository() {
+  git init --quiet "$scratch/repository"
+  git -C "$scratch/repository" --work-tree "$project" add --all
+  git -C "$scratch/repository" -c user.name=ci -c user.email=ci@localhost commit --quiet --message=ci
+  git -C "$scratch/repository" reset --quiet --hard
+}
+
 run_main_job() {
   (cd "$scratch" && PYTHONPATH="$project/tests" python "$project/.ci/main_job.py")
 }

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from measure import MIXTRAL, argument_parser, print_table
 
-sys.path.append(str(Path(__file__).parents[1] / "tests" / "browser"))
+sys.path.extend(str(Path(__file__).parents[1] / each) for each in ("tests", "tests/browser"))
 from lab import Lab
 from programs import chromium, jupyter
 

@@ -12,8 +12,6 @@ from support import GALLERY, PROJECT
 from hloexplorer import cli
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
-# What the examples take to be the reader's own.
-READERS_FILES = ("module.hlo", "dumps/module_0001.before_optimizations.txt")
 
 
 def blocks(page, languages):
@@ -43,17 +41,13 @@ def for_pages_with(examples):
 def folder(tmp_path, monkeypatch):
     """As under `hloexplorer lab`, with the gallery at hand."""
     shutil.copytree(GALLERY, tmp_path / "gallery")
-    for name in READERS_FILES:
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        shutil.copyfile(GALLERY / "softmax.hlo", tmp_path / name)
+    shutil.copyfile(GALLERY / "softmax.hlo", tmp_path / "module.hlo")  # The reader's own.
     monkeypatch.chdir(tmp_path)
     return tmp_path
 
 
 @for_pages_with(cells)
-def test_the_python_of_a_page_runs_in_order(page, folder, request):
-    if page.name in ("architecture.md", "steering.md"):
-        request.applymarker(pytest.mark.xfail(reason="uses names that it never binds", strict=True))
+def test_the_python_of_a_page_runs_in_order(page, folder):
     outputs = run_cells(cells(page), folder)
     assert not [output.text for output in outputs if "Warning: " in output.get("text", "")]
 

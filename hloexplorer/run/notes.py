@@ -33,7 +33,10 @@ def run_notes(report: RunReport, sides: Sides, grid: Grid, host_count: int) -> I
         if platform.backend == "cpu":
             yield "The CPU ran the Triton fusions as plain ops. Only a GPU shows what fusing gains."
         else:
-            yield "The Triton fusions ran as plain ops: kernels need CUDA and JAX 0.11 or later."
+            yield (
+                "The Triton fusions ran as plain ops: kernels need CUDA, compute capability 8.0 "
+                "and JAX 0.11, or later."
+            )
     instructions = (each for module in modules for each in module.all_instructions())
     if platform.backend == "cpu" and any(
         "algorithm" in each.attributes for each in instructions if each.opcode == "dot"

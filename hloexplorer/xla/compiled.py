@@ -65,7 +65,7 @@ def compile_module(
     flags: Flags = NO_FLAGS,
 ) -> Compiled:
     instructions = module.all_instructions()
-    if devices[0].platform == "gpu" and any(map(triton.can_be_kept, instructions)):
+    if triton.runs_on(devices[0]) and any(map(triton.can_be_kept, instructions)):
         smuggler = triton.Smuggler(make_portable(module, grid, triton.can_be_kept))
         started = time.perf_counter()
         if executable := smuggler.compile(devices, disabled_passes, flags):

@@ -15,8 +15,8 @@ def choose_devices(backend: str | None, count: int) -> tuple[list[Any], Platform
     gpus = [device for device in jax.local_devices() if device.platform == "gpu"]
     if backend == "gpu" and len(gpus) < count:
         raise HloError(
-            f"This needs {counted(count, 'GPU')}, and JAX sees {len(gpus)}. For NVIDIA's, install "
-            "hloexplorer with its cuda extra."
+            f"This needs {counted(count, 'GPU')}, and JAX sees {len(gpus)}. "
+            "`hloexplorer doctor` says why. For NVIDIA's, install the cuda extra."
         )
     on_gpu = backend != "cpu" and len(gpus) >= count
     devices = (gpus if on_gpu else jax.local_devices(backend="cpu"))[:count]

@@ -25,6 +25,12 @@ _TARGET = "hloexplorer_triton_"
 _CALLEE_PREFIX = "kept."
 
 
+def runs_on(device: Any) -> bool:
+    """XLA's Triton needs Ampere or later. A T4, as in Colab, gets plain ops."""
+    major = str(getattr(device, "compute_capability", "")).partition(".")[0]
+    return device.platform == "gpu" and not (major.isdecimal() and int(major) < 8)
+
+
 def can_be_kept(instruction: Instruction) -> bool:
     """Whether this is a Triton fusion whose tiles are spelled as today's XLA reads them."""
     config = instruction.attributes.get("backend_config", "")

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import jax
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from support import H100, gallery, triton_fusions
 import hloexplorer as hx
 from hloexplorer.progress import Progress
 from hloexplorer.run.sides import choose_sides
+from hloexplorer.xla import triton
 from hloexplorer.xla.client import ask_worker
 from hloexplorer.xla.protocol import CompileForGpu
 
@@ -109,3 +112,14 @@ def test_the_local_gpus_passes_open_and_run_as_written_on_it():
     assert "on the GPU" in repr(run)
     np.testing.assert_allclose(run.outputs[0][0], jax.nn.softmax(x), rtol=1e-4)
     assert hx.blame(trace, inputs=[x], rtol=1e-3, backend="gpu") is None
+
+
+@pytest.mark.parametrize(
+    ("platform", "capability", "expected"),
+    [("gpu", "7.5", False), ("gpu", "8.0", True), ("gpu", "10.0", True), ("cpu", "", False)],
+)
+def test_which_cards_get_triton_kernels(platform, capability, expected):
+    assert (
+        triton.runs_on(SimpleNamespace(platform=platform, compute_capability=capability))
+        == expected
+    )
