@@ -25,6 +25,15 @@ class Camera {
     this.apply();
   }
 
+  // What a click has opened comes into view, unless it is there already or the zoom is the user's.
+  showNew(anchor, drawnBefore) {
+    const added = this.panes.map((pane, index) => [...pane.elements.keys()].filter((key) => !drawnBefore[index].has(key)));
+    const isInView = this.panes.every((pane, index) => pane.hasInView(added[index], this.scale));
+    if (this.isUsersZoom || isInView) return this.apply();
+    this.panes.forEach((pane, index) => (pane.focus = [anchor, ...added[index]]));
+    this.showFocus();
+  }
+
   fit() {
     if (!this.drawnPanes().length) return;
     this.scale = this.scaleThatFits((pane) => pane.bounds());

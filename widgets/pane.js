@@ -36,7 +36,7 @@ class Pane {
     for (const [key, element] of this.elements) {
       const tip = document.createElementNS(this.svg.namespaceURI, "title");
       tip.textContent = data.meanings[data.nodes[key]?.opcode] ?? "Click to see these.";
-      element.prepend(tip);
+      element.append(tip);
     }
     for (const element of this.svg.querySelectorAll("[id]")) element.removeAttribute("id");
     fill(this.viewport, this.svg);
@@ -58,6 +58,14 @@ class Pane {
   focusBounds() {
     const focused = this.focus.map((key) => this.elements.get(key)).filter(Boolean);
     return focused.length ? around(focused, FOCUS_MARGIN) : this.bounds();
+  }
+
+  hasInView(keys, scale) {
+    if (!keys.length) return true;
+    const box = around(keys.map((key) => this.elements.get(key)), 0);
+    const { x, y } = middleOf(box);
+    const fits = (offset, length, pixels) => (2 * Math.abs(offset) + length) * scale <= pixels;
+    return fits(x - this.centre.x, box.width, this.viewport.clientWidth) && fits(y - this.centre.y, box.height, this.viewport.clientHeight);
   }
 
   // Centres the focus, but never shows empty space where there is more graph to show.

@@ -27,9 +27,8 @@ function passChips(frame, [first, last], moveTo) {
 function introduction(frame) {
   const size = counted(frame.instructions, "instruction");
   const steps = frame.is_recorded ? `It changes in ${counted(frame.total, "step")}` : `The passes make ${counted(frame.total, "rewrite")}`;
-  const next = frame.total
-    ? `${steps}. Press Next, or →, to see the first.`
-    : "These passes find nothing to rewrite.";
+  const none = frame.is_cut_short ? "The passes stopped before their first rewrite." : "These passes find nothing to rewrite.";
+  const next = frame.total ? `${steps}. Press Next, or →, to see the first.` : none;
   return [
     h("div", { class: "hx-headline" }, h("b", {}, frame.module), h("span", { class: "hx-quiet" }, size)),
     frame.passes.length > 0 && h("p", {}, next),

@@ -85,6 +85,7 @@ class Stage {
     this.frame = frame;
     const offsets = this.panes.map((pane) => pane.offsetOf(this.anchor));
     const panes = (this.camera.panes = this.panes.slice(0, frame.panes.length));
+    const drawnBefore = panes.map((pane) => new Set(pane.elements.keys()));
     const hadFocus = this.element.matches(":focus-within");
     if (panes.length < 2) this.panes[1].element.remove();
     else if (!this.panes[1].element.parentNode) this.graphs.append(this.panes[1].element);
@@ -103,7 +104,7 @@ class Stage {
     this.showBanner();
     this.showSelection(frame.selected, this.drawnNode(frame.selected) ?? frame.selected_details);
     if (this.anchor) panes.forEach((pane, index) => pane.keepAt(this.anchor, offsets[index]));
-    if (this.anchor) this.camera.apply();
+    if (this.anchor) this.camera.showNew(this.anchor, drawnBefore);
     else this.camera.showFocus();
     this.anchor = null;
     // What had the focus may just have been replaced, and the arrow keys must go on working.

@@ -40,6 +40,11 @@ class _State(NamedTuple):
     stop: str = ""
     """Why the trace ends early, if it does."""
 
+    def view(self) -> View:
+        view = View(self.trace)
+        view.is_cut_short = bool(self.stop)
+        return view
+
 
 class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
     step = traitlets.Int(0, help="How many of the trace's steps have been applied.")
@@ -50,7 +55,7 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
         self.blamed: Blame | None = None
         """What the Blame panel found. Other panels run the module on its counterexample."""
         self._stage = Stage(
-            View(trace),
+            _State(trace, stop=stop).view(),
             self._move_to,
             on_select=lambda: self._tools.refresh(step=False),
             on_rest=self.update_picture,
@@ -178,7 +183,7 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
         self._show_state(_State(trace))
 
     def _show_state(self, state: _State) -> None:
-        view, step = View(state.trace), min(state.step, len(state.trace.steps))
+        view, step = state.view(), min(state.step, len(state.trace.steps))
         view.selected = self.view.selected
         self._stage.view, self._undo.disabled = view, not self._earlier
         self._show_stop(state.stop)

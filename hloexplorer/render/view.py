@@ -43,6 +43,8 @@ class View:
         self.site = 0
         """Which place to show, of those that a whole-module step changed."""
         self.radius: int | None = None
+        self.is_cut_short = False
+        """Whether an error stopped the passes."""
         self.spotlight: Spotlight | None = None
         """Drawn in place of the step, until the next move."""
         self._replay = trace.replay()
@@ -182,6 +184,7 @@ class View:
                 for index, each in enumerate(self.trace.pipeline.passes)
             ],
             "is_recorded": isinstance(self.trace, SnapshotTrace),
+            "is_cut_short": self.is_cut_short,
             "radius": self.radius,
             "spotlight": self.spotlight and self.spotlight.summary,
             "selected": self.selected,

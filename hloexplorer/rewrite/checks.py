@@ -41,8 +41,6 @@ class Checklist:
         self.root = root
         """The instruction that the rule is tried on."""
         self.passed: list[str] = []
-        self.closeness = 0
-        """How much of the rule's pattern is there, to rank the rules that failed."""
 
     def require(
         self, holds: object, condition: str, blame: Node | None = None, found: Finding = ""
@@ -70,10 +68,15 @@ def describe(node: Node) -> str:
 
 def signature(node: Node) -> str:
     """The values to go by where a check names none."""
-    shapes = (each.shape.text(layout=False) for each in node.operands[:_NAMES_SHOWN])
+    shapes = (_brief(each) for each in node.operands[:_NAMES_SHOWN])
     inside = node.instruction.payload[:40] or ", ".join(shapes)
     more = ", …" * (len(node.operands) > _NAMES_SHOWN)
     return f"{node.name} is {str(node.shape)[:60]} {node.opcode}({inside}{more})"
+
+
+def _brief(node: Node) -> str:
+    is_number = node.opcode == "constant" and node.shape.is_scalar
+    return node.instruction.payload[:40] if is_number else node.shape.text(layout=False)
 
 
 def describe_users(node: Node) -> str:

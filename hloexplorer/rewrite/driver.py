@@ -169,14 +169,14 @@ class Driver:
     def attempt(self, rule: Rule, node: Node) -> Attempt:
         """Runs the rule as the pass would, and undoes whatever it did."""
         site = Site(node, self._editor, self.options)
-        failed = []
+        failed, closeness = [], rule.pattern.closeness(node)
         try:
             self._rehearse(rule, site)
         except RefusedError as refusal:
             failed.append(refusal.check)
         self._editor.roll_back()
         checks = (*(Check(condition, True) for condition in site.passed), *failed)
-        return Attempt(rule, checks, site.closeness + len(site.passed))
+        return Attempt(rule, checks, closeness + len(site.passed))
 
     def would_apply(self, rule: Rule, node: Node) -> bool:
         """As `attempt(...).applies`, without the cost of saying why."""

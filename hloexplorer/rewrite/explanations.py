@@ -85,7 +85,7 @@ class Reason(NamedTuple):
     def sources(self) -> list[str]:
         counts = Counter(miss.source for miss in self.misses if miss.source)
         lines = [
-            f"{count} at {source}: {source.code()}".removesuffix(": ")
+            f"{source}{f' ({count} times)' * (count > 1)}: {source.code()}".removesuffix(": ")
             for source, count in counts.most_common(_SOURCES_SHOWN)
         ]
         more = len(counts) - len(lines)

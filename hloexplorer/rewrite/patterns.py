@@ -6,14 +6,15 @@ A name that appears twice must be the same instruction both times.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from itertools import product
+from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from hloexplorer.ir.dtypes import Array
-from hloexplorer.rewrite.checks import Checklist, describe, describe_users
+from hloexplorer.rewrite.checks import Checklist, describe, describe_users, signature
 from hloexplorer.rewrite.graph import Node
 
 Bindings: TypeAlias = dict[str, Node]
@@ -33,9 +34,9 @@ class _Part(NamedTuple):
 
 
 class _Miss(NamedTuple):
-    progress: int
     node: Node
     wanted: str
+    found: Callable[[Node], str]
 
 
 @dataclass(frozen=True)
@@ -90,31 +91,21 @@ class Pattern:
             all(map(Pattern.admits, order, operand_opcodes)) for order in self._orders
         )
 
-    def find(self, root: Node, misses: list[_Miss] | None = None) -> Bindings | None:
-        """The first way in which it matches. `misses` gets the end of each way that fails."""
+    def find(self, root: Node) -> Bindings | None:
+        """The first way in which it matches. This is the hot path: `_judge` says why not."""
         for way in self._ways:
             bound: Bindings = {}
             for path, name, opcodes, operand_count, tests in way:
-                node, wanted = root, ""
+                node = root
                 for index in path:
                     node = node.operands[index]
-                if opcodes and node.opcode not in opcodes:
-                    wanted = _in_words(opcodes)
-                elif name in bound and bound[name] is not node:
-                    wanted = f"the same instruction as {bound[name].name}"
-                elif operand_count and len(node.operands) < operand_count:
-                    wanted = f"an op with {operand_count} operands"
-                else:
-                    for test, meaning in tests:
-                        if not test(node):
-                            wanted = meaning
-                            break
-                if wanted:
-                    if misses is not None:
-                        misses.append(_Miss(len(path) + len(bound), node, wanted))
+                if (
+                    (opcodes and node.opcode not in opcodes)
+                    or (name and bound.setdefault(name, node) is not node)
+                    or (operand_count and len(node.operands) < operand_count)
+                    or (tests and not _passes(node, tests))
+                ):
                     break
-                if name:
-                    bound[name] = node
             else:
                 return bound
         return None
@@ -123,16 +114,16 @@ class Pattern:
         return self.find(node) is not None
 
     def match(self, checks: Checklist) -> Bindings:
-        """Matches the checklist's root, or refuses with the miss that got furthest."""
-        misses: list[_Miss] = []
-        if (bindings := self.find(checks.root, misses)) is not None:
-            checks.closeness = 2 * self.op_count
+        """Matches the checklist's root, or refuses with the first miss of the nearest way."""
+        if (bindings := self.find(checks.root)) is not None:
             return bindings
-        miss = max(misses, key=lambda each: each.progress)
-        checks.closeness = miss.progress
-        found = describe_users if miss.wanted == _ONE_USER else describe
-        condition = f"{miss.node.name} should be {miss.wanted}"
-        raise checks.refusal(condition, miss.node, lambda: found(miss.node))
+        _, misses = max((_judge(way, checks.root) for way in self._ways), key=itemgetter(0))
+        node, wanted, found = misses[0]
+        raise checks.refusal(f"{node.name} should be {wanted}", node, lambda: found(node))
+
+    def closeness(self, root: Node) -> int:
+        """How much of it is there, to rank the rules that failed."""
+        return max(_judge(way, root)[0] for way in self._ways)
 
     @cached_property
     def _ways(self) -> list[list[_Part]]:
@@ -150,6 +141,41 @@ class Pattern:
     @cached_property
     def _orders(self) -> tuple[tuple["Pattern", ...], ...]:
         return (self.operands, self.operands[::-1]) if self.any_order else (self.operands,)
+
+
+def _passes(node: Node, tests: tuple[Test, ...]) -> bool:
+    for test, _ in tests:  # noqa: SIM110 (a generator is slower)
+        if not test(node):
+            return False
+    return True
+
+
+def _judge(way: list[_Part], root: Node) -> tuple[int, list[_Miss]]:
+    """The demands that hold less those that fail, and the failures. It goes on past the first."""
+    held, misses, bound = 0, [], dict[str, Node]()
+    dead_ends: list[tuple[int, ...]] = []
+    for path, name, opcodes, operand_count, tests in way:
+        if any(path[: len(end)] == end for end in dead_ends):
+            held -= bool(opcodes) + len(tests)
+            continue
+        node = reduce(lambda user, index: user.operands[index], path, root)
+        if (opcodes and node.opcode not in opcodes) or len(node.operands) < operand_count:
+            is_other = opcodes and node.opcode not in opcodes
+            wanted = _in_words(opcodes) if is_other else f"an op with {operand_count} operands"
+            misses.append(_Miss(node, wanted, describe))
+            dead_ends.append(path)
+            continue
+        held += bool(opcodes) + (bound.get(name) is node)
+        if name and bound.setdefault(name, node) is not node:
+            misses.append(_Miss(node, f"the same instruction as {bound[name].name}", describe))
+        for test, meaning in tests:
+            if not test(node):
+                misses.append(
+                    _Miss(node, meaning, describe_users if meaning == _ONE_USER else signature)
+                )
+                break
+            held += 1
+    return held - len(misses), misses
 
 
 @cache

@@ -31,6 +31,8 @@ class Evaluation:
     summaries: Sequence[dict[Key, Summary]]
     first_nan_at: tuple[int, str, str] | None
     setting: str
+    literals: frozenset[Key]
+    """Constants and their broadcasts. An infinity there was written, and did not arise."""
 
     @property
     def first_nan(self) -> str | None:
@@ -94,7 +96,17 @@ def evaluate(
     origins = " and ".join(dict.fromkeys(origin for _, origin in chosen))
     devices = f", standing for {counted(grid.size, 'device')}," * (grid.size > 1)
     setting = f"Ran as written on the {reply.platform.backend.upper()}{devices} using {origins}."
-    return Evaluation(reply.outputs, reply.summaries, reply.first_nan, setting)
+    return Evaluation(reply.outputs, reply.summaries, reply.first_nan, setting, _literals(modules))
+
+
+def _literals(modules: Sequence[Module]) -> frozenset[Key]:
+    keys: set[Key] = set()
+    for home in (each for module in modules for each in module.computations.values()):
+        for name, op in home.instructions.items():
+            spreads = op.opcode in ("broadcast", "convert") and (home.name, op.operands[0]) in keys
+            if op.opcode == "constant" or spreads:
+                keys.add((home.name, name))
+    return frozenset(keys)
 
 
 def _for_each_module(inputs: Any, count: int) -> Sequence[Any]:

@@ -55,7 +55,7 @@ def from_stablehlo(job: FromStableHlo, report: Report) -> str | Refusal:
             first = error.error_diagnostics[0]
             place = _LOCATION.search(str(first.location))
             return Refusal(first.message, *(map(int, place.groups()) if place else (1, 1)))
-        tracing.put_barriers_on_constants(stablehlo)
+        tracing.put_barriers_against_folding(stablehlo)
         with jax_api.xla_errors("XLA cannot convert this StableHLO"):
             text = jax_api.stablehlo_to_text(stablehlo)
     return str(without_barriers(parse(text, verify=False), tracing.BARRIER_NAME))

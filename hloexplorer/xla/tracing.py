@@ -19,9 +19,24 @@ from hloexplorer.xla.inspection import CompileWithDump
 BARRIER_NAME = "hloexplorer_keep"
 """The op_name of the barriers that stop the conversion to HLO from folding `x + 0` and the like."""
 
-_FOLDED_BY_CONVERSION = {
-    f"stablehlo.{name}"
-    for name in ("add", "and", "divide", "maximum", "minimum", "multiply", "or", "subtract", "xor")
+_FOLDED_WITH_A_CONSTANT = {
+    "add",
+    "and",
+    "divide",
+    "maximum",
+    "minimum",
+    "multiply",
+    "or",
+    "subtract",
+    "xor",
+}
+_FOLDED_WITH_A_REPEAT = {"compare", "select", "subtract", "xor"}
+_FOLDED_WITH_ITS_OPERAND = {
+    ("imag", "complex"),
+    ("real", "complex"),
+    ("select", "not"),
+    ("slice", "concatenate"),
+    ("transpose", "transpose"),
 }
 
 _SHARD_MAP = re.compile(r"sdy\.manual_computation\(|@SPMDFullToShardShape")
@@ -125,24 +140,41 @@ def _stablehlo(lowered: Any, keeps_constants: bool) -> Iterator[Any]:
     with original.context, ir.Location.name(BARRIER_NAME):
         module = ir.Module.parse(jax_api.bytecode(original))  # JAX caches the original.
         if keeps_constants:
-            put_barriers_on_constants(module)
+            put_barriers_against_folding(module)
         yield module
 
 
-def put_barriers_on_constants(module: Any) -> None:
+def put_barriers_against_folding(module: Any) -> None:
     """At each use, not at the definition: a region may capture a constant but not a barrier."""
     constants: set[Any] = set()
     uses: list[tuple[Any, int]] = []
 
     def visit(op: Any) -> Any:
-        is_constant = [operand in constants for operand in op.operands]
-        if op.name == "stablehlo.constant" or (is_constant and all(is_constant)):
+        operands, name = list(op.operands), _short_name(op)
+        if name == "constant" or (operands and constants.issuperset(operands)):
             constants.update(op.results)
-        elif op.name in _FOLDED_BY_CONVERSION:
-            uses.extend((op, index) for index, holds in enumerate(is_constant) if holds)
+        else:
+            uses.extend(
+                (op, n) for n in range(len(operands)) if _folds(name, operands, n, constants)
+            )
         return ir.WalkResult.ADVANCE
 
     module.operation.walk(visit)
     for op, index in uses:
         with ir.InsertionPoint(op):
             op.operands[index] = stablehlo.OptimizationBarrierOp([op.operands[index]]).results[0]
+
+
+def _folds(name: str, operands: list[Any], index: int, constants: set[Any]) -> bool:
+    """Whether the conversion might rewrite the op for what it sees of this operand."""
+    operand = operands[index]
+    if name in _FOLDED_WITH_A_REPEAT and operand in operands[:index]:
+        return True
+    if operand in constants:
+        is_predicate = name in ("compare", "select") and str(operand.type.element_type) == "i1"
+        return name in _FOLDED_WITH_A_CONSTANT or is_predicate
+    return (name, _short_name(operand.owner)) in _FOLDED_WITH_ITS_OPERAND
+
+
+def _short_name(op: Any) -> str:
+    return "" if isinstance(op, ir.Block) else str(op.name).removeprefix("stablehlo.")

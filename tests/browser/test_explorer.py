@@ -208,3 +208,12 @@ def test_the_catalogue_opens_a_rules_example(lab):
     expect(explorer.card).to_contain_text("log_of_sqrt")
     expect(explorer.after.locator(".node.new", has_text="multiply")).to_be_attached()
     expect(explorer.run()).to_have_attribute("data-verdict", "close")
+
+
+def test_what_a_double_click_opens_comes_into_view(lab):
+    loop = "lambda x: jax.lax.fori_loop(0, 3, lambda i, x: jnp.sin(x) * 2, x)"
+    lab.run_cells(f"hx.explore(hx.from_jax({loop}, jnp.ones(4)), passes=[])")
+    explorer = lab.explorer()
+    explorer.root.locator(".node", has_text="while [+]").dblclick()
+    expect(explorer.root.locator(".node", has_text="compare")).to_have_count(1)
+    assert all(is_in_view(node, explorer.root) for node in explorer.root.locator(".node").all())

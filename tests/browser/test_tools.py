@@ -123,3 +123,11 @@ def test_a_rule_from_a_cell_and_its_replacement(lab):
     explorer.press("Undo")
     expect(explorer.root.locator(".hx-error")).to_contain_text("swap_wave failed on 'wave'")
     expect(explorer.card).to_contain_text("make 2 rewrites")
+
+
+def test_a_rule_that_fails_at_once_is_not_said_to_find_nothing(lab):
+    broken = '@hx.rule("A + 0 => A")\ndef broken(at, a):\n    return 1 / 0\n'
+    lab.run_cells(SUMS + broken + "hx.explore(m, passes=[broken])")
+    explorer = lab.explorer()
+    expect(explorer.root.locator(".hx-error")).to_contain_text("ZeroDivisionError")
+    expect(explorer.card).to_contain_text("stopped before their first rewrite")

@@ -74,6 +74,15 @@ def test_later_changes_to_an_argument_do_not_reach_the_module():
             lambda x: (x - jnp.zeros_like(x)) / 1,
             "divide(subtract(x.1, broadcast(0)), broadcast(1))",
         ),
+        (lambda x: (n := x.astype(int)) - n, "subtract(convert(x.1), convert(x.1))"),
+        (lambda x: (n := x.astype(int)) < n, "compare(convert(x.1), convert(x.1))"),
+        (lambda x: x.T.T, "transpose(transpose(x.1))"),
+        (lambda x: jnp.concatenate([x, x])[: len(x)], "slice(concatenate(x.1, x.1))"),
+        (lambda x: jax.lax.complex(x, x).real, "real(complex(x.1, x.1))"),
+        (
+            lambda x: jax.lax.select(jnp.ones(x.shape, bool), x, -x),
+            "select(broadcast(true), x.1, negate(x.1))",
+        ),
         (lambda x: jax.lax.optimization_barrier(x), "opt-barrier(x.1)"),
     ],
 )

@@ -7,6 +7,8 @@ import pytest
 from support import DUMPS, SHARED, dump_trace, entry, gallery, needs_shared
 
 import hloexplorer as hx
+from hloexplorer.passes.examples import example_module
+from hloexplorer.passes.registry import PASSES
 
 SOFTMAX, FOLDER = "triton-softmax-rewriter", "collective-select-folder"
 # For each case that its pass leaves alone: the instruction to blame, and words of the reason.
@@ -125,3 +127,25 @@ def test_mistyped_names_get_a_suggestion():
         hx.why_not(gallery("softmax"), SOFTMAX, "shiftd")
     with pytest.raises(hx.HloError, match="Did you mean 'add_zero'"):
         hx.run_passes(gallery("softmax"), disabled_rules=["add_zer"])
+
+
+@pytest.mark.parametrize("product", ["x, zero", "zero, x"])
+def test_the_nearest_rule_is_the_one_with_most_of_its_pattern_there(product):
+    module = entry(f"""x = f32[4] parameter(0)
+        zero = f32[4] broadcast(f32[] constant(0)), dimensions={{}}
+        product = multiply({product})""")
+    answer = hx.why_not(module, "algsimp", "product")
+    assert answer.rule_name == "multiply_by_zero"
+    assert "of an integer type: product is f32[4] multiply" in str(answer.checks[-1])
+    assert "should be 1 everywhere: zero is f32[4] broadcast(0)" in str(answer)
+
+
+def test_every_rule_has_an_answer_for_every_instruction_of_every_example():
+    asked = 0
+    for rule in PASSES["algsimp"].rules:
+        module = example_module(rule.example)
+        for name in module.entry.instructions:
+            answer = hx.why_not(module, "algsimp", name)
+            assert answer.applies or not answer.checks[-1].passed
+            asked += 1
+    assert asked > len(PASSES["algsimp"].rules)

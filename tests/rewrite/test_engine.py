@@ -39,7 +39,7 @@ def test_a_name_used_twice_is_one_instruction_in_any_order():
 def test_a_failed_pattern_blames_the_nearest_miss():
     module = entry("x = f32[] parameter(0)  two = f32[] constant(2)  y = f32[] add(x, two)")
     (failed,) = checks(module, "y", "algsimp", "add_zero")
-    assert str(failed) == "✗ two should be 0 everywhere: two is a constant (2)"
+    assert str(failed) == "✗ two should be 0 everywhere: two is f32[] constant(2)"
     assert failed.blame == "two"
 
 

@@ -9,6 +9,7 @@ import pytest
 from support import entry
 
 import hloexplorer as hx
+from hloexplorer.render.reports.values import value_marks
 from hloexplorer.rewrite.snapshots import Snapshot, SnapshotTrace
 
 
@@ -163,3 +164,11 @@ def test_values_have_ranges_and_the_first_nan_is_found():
         hx.evaluate(dataclasses.replace(module, example_inputs=()), inputs=[[1, 2, 3]]).first_nan
         is None
     )
+
+
+def test_an_infinity_that_was_written_is_not_marked_like_one_that_arose():
+    module = entry("""x = f32[2] parameter(0)  least = f32[] constant(-inf)
+        floor = f32[2] broadcast(least), dimensions={}
+        grown = exponential(maximum(x, floor))""")
+    marks = value_marks(hx.evaluate(module, inputs=[[1, 99]]), 0)
+    assert [name for (_, name), mark in marks.items() if mark.state == "special"] == ["grown"]

@@ -22,7 +22,7 @@ def notes(seconds=1e-3, platform=CPU, grid=ALONE, plain=False, flags=None, noise
         ({"seconds": 3e-5}, "mostly launch overhead: doing next to nothing takes 20 µs"),
         (
             {"plain": True, "platform": Platform("gpu", "H100", "0.10.2", 1)},
-            "need CUDA and JAX 0.11",
+            "need CUDA, compute capability 8.0 and JAX 0.11",
         ),
         (
             {"platform": Platform("cpu", "cpu", "", 1), "grid": Grid(4)},

@@ -95,5 +95,5 @@ class Swap:
             "On balance": self.diff.opcode_balance,
         }
         if len(self.sites) > 1:
-            facts["Shown"] = f"place {site + 1:,} of {len(self.sites):,}. Changes lists them"
+            facts["Centred on"] = f"place {site + 1:,} of {len(self.sites):,}. Changes lists them"
         return [(heading, text) for heading, text in facts.items() if text]

@@ -36,7 +36,8 @@ def value_marks(evaluation: Evaluation, device: int) -> dict[Key, Mark]:
     marks = {}
     for key, summary in evaluation.summaries[device].items():
         is_first = evaluation.first_nan_at == (device, *key)
-        state = "special" if summary.nan_count or summary.inf_count else "value"
+        is_special = (summary.nan_count or summary.inf_count) and key not in evaluation.literals
+        state = "special" if is_special else "value"
         marks[key] = Mark("FIRST NaN · " * is_first + summary_text(summary), state)
     return marks
 
