@@ -67,6 +67,13 @@ class Instruction(NamedTuple):
         config = self.attributes.get("backend_config", "")
         return self.opcode == "fusion" and '"__triton"' in config.replace("\\", "")
 
+    def with_operands(self, operands: tuple[str, ...]) -> "Instruction":
+        """Three times as quick as `_replace`."""
+        name, opcode, shape, _, settings, payload, position = self
+        return tuple.__new__(
+            Instruction, (name, opcode, shape, operands, settings, payload, position)
+        )
+
     def with_attributes(self, changes: Mapping[str, str | None]) -> "Instruction":
         """A copy with these attributes set, and those given as None dropped."""
         merged = {**self.attributes, **changes}

@@ -1,7 +1,8 @@
 """cse: computes each value once."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator
-from itertools import chain
+from heapq import heappop, heappush
+from itertools import chain, count
 
 from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.effects import has_side_effect
@@ -35,11 +36,36 @@ def reuse_identical_instruction(at: Site, duplicate: Node, original: Node | None
 def _run(driver: Driver) -> None:
     minds_layout = driver.options["is_layout_sensitive"]
     for computation in driver.computations():
+        suspects = _could_be_twins(computation, driver.changed_in(computation))
         # Putting them in order costs more than looking.
-        if any(_twins(_could_be_twins(computation, driver.changed_in(computation)), minds_layout)):
-            for original, node in _twins(computation.in_post_order(), minds_layout):
-                if not original.is_removed:
-                    driver.try_rule(reuse_identical_instruction, node, original=original)
+        if twins := [node for pair in _twins(suspects, minds_layout) for node in pair]:
+            queue, merged_into = _InPostOrder(computation, twins), set[Node]()
+            for original, node in _twins(queue, minds_layout):
+                if original.is_removed:
+                    continue
+                moved = list(node.users)
+                if driver.try_rule(reuse_identical_instruction, node, original=original):
+                    queue.add(moved if original in merged_into else original.users)
+                    merged_into.add(original)
+
+
+class _InPostOrder:
+    """Some of a computation's instructions, each once. More can be added on the way."""
+
+    def __init__(self, computation: LiveComputation, first: Iterable[Node]) -> None:
+        self._order = computation.in_post_order()
+        self._unqueued = dict(zip(self._order, count()))
+        self._ranks: list[int] = []
+        self.add(first)
+
+    def add(self, nodes: Iterable[Node]) -> None:
+        for node in nodes:
+            if node in self._unqueued:
+                heappush(self._ranks, self._unqueued.pop(node))
+
+    def __iter__(self) -> Iterator[Node]:
+        while self._ranks:
+            yield self._order[heappop(self._ranks)]
 
 
 def _could_be_twins(

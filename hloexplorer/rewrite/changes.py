@@ -44,8 +44,3 @@ class PutModule(NamedTuple):
 
 
 Change: TypeAlias = Put | Rewire | Reroot | PutComputation | PutModule
-
-
-def inverse(change: Change) -> Change:
-    """Every change ends with its `old` and its `new`."""
-    return tuple.__new__(type(change), (*change[:-2], change.new, change.old))

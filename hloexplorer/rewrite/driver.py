@@ -1,7 +1,7 @@
 """Runs passes over a graph and records each rewrite as a step."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from hloexplorer.errors import HloError
@@ -62,6 +62,7 @@ class Driver:
         self._editor = editor
         self._steps = steps
         self._candidates: dict[str, list[Rule]] = {}
+        self._rules_by_opcode = cache(self._rules_on)
         self._report: Callable[[float], None] = _no_report
         self._share_done = 0.0
         self._versions_seen: dict[LiveComputation, int] = {}
@@ -93,8 +94,10 @@ class Driver:
                 self._sweep(computation, 1 / total)
 
     def _some_pattern_fits(self, computation: LiveComputation) -> bool:
+        known = self._candidates.get
         for node in computation.nodes.values():
-            for rule in self.rules_for(node):
+            rules = known(node.outline)
+            for rule in self.rules_for(node) if rules is None else rules:
                 if rule.pattern.fits(node):
                     return True
         return False
@@ -251,16 +254,24 @@ class Driver:
 
     def rules_for(self, node: Node) -> list[Rule]:
         """Those that its opcode, its operands' opcodes and the options do not rule out."""
-        rules = self._candidates.get(node.outline)
+        outline = node.outline or node.outlined()
+        rules = self._candidates.get(outline)
         if rules is None:
-            operand_opcodes = tuple(node.outline.split()[1:])
-            rules = self._candidates[node.outline] = [
+            operand_opcodes = tuple(outline.split()[1:])
+            rules = self._candidates[outline] = [
                 rule
-                for rule in self.a_pass.rules
+                for rule in self._rules_by_opcode(node.opcode)
                 if rule.pattern.could_match(node.opcode, operand_opcodes)
-                and all(self.options[name] == wanted for name, wanted in rule.when.items())
             ]
         return rules
+
+    def _rules_on(self, opcode: str) -> list[Rule]:
+        return [
+            rule
+            for rule in self.a_pass.rules
+            if rule.pattern.admits(opcode)
+            and all(self.options[name] == wanted for name, wanted in rule.when.items())
+        ]
 
     def _apply_first_rule(self, node: Node) -> None:
         for rule in self.rules_for(node):

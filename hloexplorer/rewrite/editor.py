@@ -13,7 +13,6 @@ from hloexplorer.rewrite.changes import (
     PutModule,
     Reroot,
     Rewire,
-    inverse,
 )
 from hloexplorer.rewrite.effects import has_side_effect
 from hloexplorer.rewrite.graph import Graph, LiveComputation, Node
@@ -38,7 +37,7 @@ class Editor:
 
     def roll_back(self) -> None:
         while self._changes:
-            self.graph.apply(inverse(self._changes.pop()))
+            self.graph.apply(self._changes.pop(), undo=True)
 
     def _apply(self, change: Change) -> None:
         self.graph.apply(change)

@@ -17,7 +17,7 @@ from hloexplorer.ir.module import CONTROL_PREDECESSORS, Computation, Instruction
 from hloexplorer.ir.opcodes import CALLEE_ATTRIBUTES
 from hloexplorer.ir.order import post_order
 from hloexplorer.ir.shape import Shape
-from hloexplorer.rewrite.changes import Change, PutComputation, PutModule, Reroot, Rewire
+from hloexplorer.rewrite.changes import Change, Put, PutComputation, Reroot, Rewire
 
 by_position = attrgetter("position", "name")
 _OPERANDS_IN_OUTLINE = 3
@@ -70,7 +70,8 @@ class Node:
             self.operands.append(operand)
             operand.users.setdefault(self, []).append(index)
             operand.changed_at = self.changed_at
-        self._update_outline()
+        self.outline = ""
+        """Set by `outlined`, and emptied by a change."""
         self.control_predecessors: tuple[Node, ...] = ()
         if not _REFERRING.isdisjoint(instruction.attributes):
             for name in instruction.control_predecessors:
@@ -79,12 +80,13 @@ class Node:
             for name in instruction.callees:
                 self.computation.graph.callers[name][self] = None
 
-    def _update_outline(self) -> None:
+    def outlined(self) -> str:
+        """Its opcode and those of its first operands, by which the driver looks rules up."""
         outline = self.opcode
         for operand in self.operands[:_OPERANDS_IN_OUTLINE]:
             outline += " " + operand.opcode
         self.outline = sys.intern(outline)
-        """Its opcode and those of its first operands, by which the driver looks rules up."""
+        return self.outline
 
     def _detach(self) -> None:
         for operand in self.operands:
@@ -93,7 +95,7 @@ class Node:
         for earlier in self.control_predecessors:
             others = (node for node in earlier.control_successors if node is not self)
             earlier.control_successors = tuple(others)
-        for name in self._record.callees:
+        for name in () if _REFERRING.isdisjoint(self.attributes) else self._record.callees:
             self.computation.graph.callers[name].pop(self, None)
 
     def _rewire(self, index: int, new: "Node") -> None:
@@ -104,16 +106,14 @@ class Node:
         if not indices:
             del old.users[self]
         new.users.setdefault(self, []).append(index)
-        self.operands[index], self._rewired = new, True
-        if index < _OPERANDS_IN_OUTLINE:
-            self._update_outline()
+        self.operands[index], self._rewired, self.outline = new, True, ""
         self.changed_at = old.changed_at = new.changed_at = self.computation.version
 
     @property
     def instruction(self) -> Instruction:
         if self._rewired:
             operands = tuple([operand.name for operand in self.operands])
-            self._record, self._rewired = self._record._replace(operands=operands), False
+            self._record, self._rewired = self._record.with_operands(operands), False
         return self._record
 
     @property
@@ -219,6 +219,19 @@ class LiveComputation:
             self._frozen_version = self.version
         return self._frozen
 
+    def _put(self, old: Instruction | None, new: Instruction | None) -> None:
+        self.version += 1
+        if old and new:
+            node = self.nodes[new.name]
+            node._detach()
+            node._attach(new)
+            for user in node.users if new.opcode != old.opcode else ():
+                user.outline = ""
+        elif new:
+            self.nodes[new.name] = Node(new, self)
+        elif old:
+            self.nodes.pop(old.name)._detach()
+
 
 class Graph:
     def __init__(self, module: Module) -> None:
@@ -267,32 +280,28 @@ class Graph:
         computations = {each.name: each.freeze() for each in self.callees_first()}
         return dataclasses.replace(self.origin, computations=computations)
 
-    def apply(self, change: Change) -> None:
-        if isinstance(change, PutModule):
-            self._open(change.new)
-            return
-        if isinstance(change, PutComputation):
-            if change.old:
-                for node in self.computations.pop(change.old.name).nodes.values():
-                    node._detach()
-            if change.new:
-                self.computations[change.new.name] = LiveComputation(change.new, self)
-            return
-        computation = self.computations[change.computation]
-        computation.version += 1
-        nodes = computation.nodes
+    def apply(self, change: Change, undo: bool = False) -> None:
         # Not `match`, which is several times slower, and a long jump makes 50,000 changes.
         if isinstance(change, Rewire):
-            nodes[change.user]._rewire(change.operand_index, nodes[change.new])
+            home = self.computations[change.computation]
+            home.version += 1
+            operand = home.nodes[change.old if undo else change.new]
+            home.nodes[change.user]._rewire(change.operand_index, operand)
+        elif isinstance(change, Put):
+            name, old, new = change
+            self.computations[name]._put(new if undo else old, old if undo else new)
         elif isinstance(change, Reroot):
-            computation.root_name = change.new
-        elif change.old and change.new:
-            node = nodes[change.new.name]
-            node._detach()
-            node._attach(change.new)
-            for user in node.users if change.new.opcode != change.old.opcode else ():
-                user._update_outline()
-        elif change.new:
-            nodes[change.new.name] = Node(change.new, computation)
-        elif change.old:
-            nodes.pop(change.old.name)._detach()
+            home = self.computations[change.computation]
+            home.version += 1
+            home.root_name = change.old if undo else change.new
+        elif isinstance(change, PutComputation):
+            self._put(*(reversed(change) if undo else change))
+        else:
+            self._open(change.old if undo else change.new)
+
+    def _put(self, old: Computation | None, new: Computation | None) -> None:
+        if old:
+            for node in self.computations.pop(old.name).nodes.values():
+                node._detach()
+        if new:
+            self.computations[new.name] = LiveComputation(new, self)

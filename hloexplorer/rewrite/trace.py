@@ -9,7 +9,7 @@ from numbers import Integral
 from hloexplorer.errors import HloError
 from hloexplorer.ir.garbage import rare_collections
 from hloexplorer.ir.module import Module
-from hloexplorer.rewrite.changes import Change, inverse
+from hloexplorer.rewrite.changes import Change
 from hloexplorer.rewrite.graph import Graph
 from hloexplorer.rewrite.pipeline import Pipeline
 from hloexplorer.rewrite.rule import Rule
@@ -69,7 +69,7 @@ class Replay:
                 self._graph.apply(change)
         for step in reversed(self._steps[step_count : self._applied]):
             for change in reversed(step.changes):
-                self._graph.apply(inverse(change))
+                self._graph.apply(change, undo=True)
         self._applied = step_count
         return self._graph
 

@@ -18,6 +18,9 @@ from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
 
 DOT = op("dot", A, B).where(lambda node: len(node.operands) == 2, "a dense dot")
+OUTER_PRODUCT = DOT.where(
+    lambda dot: not dot.ints("lhs_contracting_dims"), "a dot that contracts nothing"
+)
 PLAIN_ALGORITHMS = ("unset", "dot_f32_f32_f32")
 
 
@@ -56,11 +59,6 @@ def products(at: Site, algorithms: Iterable[str]) -> tuple[Node, list[int]]:
     return multiply(at, *factors), list(range(len(result), len(labels)))
 
 
-def outer_product(at: Site, algorithms: Iterable[str]) -> Node:
-    at.require(not at.root.ints("lhs_contracting_dims"), "it contracts nothing")
-    return products(at, algorithms)[0]
-
-
 def summed_products(at: Site, algorithms: Iterable[str]) -> Node:
     each, axes = products(at, algorithms)
     dtype = at.root.dtype
@@ -94,11 +92,11 @@ def dot_of_nothing(at: Site) -> Node:
 
 @rule(
     "dot(A, B) that contracts nothing => A * B",
-    DOT,
+    OUTER_PRODUCT,
     exact=False,
     when={**IGNORING_LAYOUT, "enable_dot_to_multiply_rewrite": True},
     example="dot(x, y3)",
 )
 def dot_as_multiply(at: Site) -> Node:
     """An outer product has no sums. It is now done at the type's full precision."""
-    return outer_product(at, PLAIN_ALGORITHMS)
+    return products(at, PLAIN_ALGORITHMS)[0]

@@ -7,9 +7,10 @@ from hloexplorer.passes.simplifier import einsum
 from hloexplorer.passes.simplifier.dot_algorithms import MULTIPLIES
 from hloexplorer.passes.simplifier.dot_strength import (
     DOT,
+    OUTER_PRODUCT,
     algorithm,
     free_sizes,
-    outer_product,
+    products,
     summed_products,
 )
 from hloexplorer.passes.simplifier.facts import IGNORING_LAYOUT
@@ -53,7 +54,7 @@ def merge_convolution_biases(
 
 @rule(
     "dot(A, B) that contracts nothing => A * B",
-    DOT,
+    OUTER_PRODUCT,
     exact=False,
     when={**IGNORING_LAYOUT, "enable_dot_to_multiply_rewrite": True},
     example="dot(x, y3), algorithm=dot_tf32_tf32_f32_x3",
@@ -61,7 +62,7 @@ def merge_convolution_biases(
 def gpu_dot_as_multiply(at: Site) -> Node:
     """An outer product has no sums. It is now done at the type's full precision, whichever of the
     GPU's algorithms it asked for."""
-    return outer_product(at, MULTIPLIES)
+    return products(at, MULTIPLIES)[0]
 
 
 @rule(

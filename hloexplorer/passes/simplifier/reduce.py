@@ -49,9 +49,22 @@ def _each_result(at: Site, operands: Sequence[Node], make: Callable[[Node, Shape
     return at.op("tuple", *results) if at.root.shape.is_tuple else results[0]
 
 
+def _first_result(node: Node) -> Shape:
+    return node.shape.elements[0] if node.shape.elements else node.shape
+
+
 def _is_from_or_to_nothing(node: Node) -> bool:
-    result = node.shape.elements[0] if node.shape.elements else node.shape
-    return 0 in node.operands[0].shape.dims or 0 in result.dims
+    return 0 in node.operands[0].shape.dims or 0 in _first_result(node).dims
+
+
+def _keeps_its_size(node: Node) -> bool:
+    return node.operands[0].shape.size == _first_result(node).size
+
+
+def _feeds_a_tuple_reduce(node: Node) -> bool:
+    return len(node.users) > 1 and any(
+        u.opcode == "reduce" and u.shape.is_tuple for u in node.users
+    )
 
 
 @rule(
@@ -88,14 +101,13 @@ def unwrap_single_reduction(at: Site) -> Node:
 
 @rule(
     "reduce(A) over unit axes => reshape(A)",
-    op("reduce", A),
+    op("reduce", A).where(_keeps_its_size, "a reduce only over axes of size one"),
     exact=False,
     example="reduce(x4x1, f32[] constant(0)), dimensions={1}, to_apply=sum",
 )
 def reduce_as_reshape(at: Site, a: Node) -> Node:
     """Each result takes in one element, and the starting value is dropped: 0.0 + -0.0 was +0.0."""
-    result = next(at.root.shape.leaves())
-    at.require(a.shape.size == result.size, "every reduced axis has size one")
+    result = _first_result(at.root)
     inputs = at.root.operands[: len(at.root.operands) // 2]
     at.require(
         [x.dtype for x in inputs] == [s.dtype for s in at.root.shape.leaves()], "the type stays"
@@ -322,7 +334,7 @@ _IDENTITIES = {
 
 @rule(
     "max(A) beside argmax(A) => the argmax's own maximum, and so for min",
-    _of(A.where(lambda a: len(a.users) > 1, "used elsewhere too")),
+    _of(A.where(_feeds_a_tuple_reduce, "used by a reduce of several inputs too")),
     exact=False,
     when=IGNORING_LAYOUT,
     example="""f { a = f32[] parameter(0)  m = s32[] parameter(1)  b = f32[] parameter(2)  n = s32[] parameter(3) \

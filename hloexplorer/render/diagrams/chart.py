@@ -36,9 +36,8 @@ def chart_html(trace: Trace, counts: Sequence[tuple[int, int]], step: int) -> st
             data_focus="",
         )
     )
-    return drawing.diagram(
-        parts, _LEFT + pitch * len(counts) + 8, bottom + 4, "Counts along the passes"
-    )
+    size = _LEFT + pitch * len(counts) + 8, bottom + 4
+    return drawing.diagram(parts, *size, "Counts along the passes", shrinks=pitch > _NARROWEST)
 
 
 def _pipelines(trace: Trace, pitch: float, bottom: int) -> Iterator[str]:

@@ -36,8 +36,18 @@ def fill_of(opcode: str) -> str:
     return f"fill: var(--hx-{palette.family(opcode)})"
 
 
-def diagram(parts: Iterable[str], width: float, height: float, label: str) -> str:
-    svg = element("svg", *parts, kind="hx-diagram", width=width, height=height, aria_label=label)
+def diagram(
+    parts: Iterable[str], width: float, height: float, label: str, *, shrinks: bool = False
+) -> str:
+    """In a narrow window it scrolls, unless it `shrinks`."""
+    fitting = (
+        {"viewBox": f"0 0 {width} {height}", "style": "max-width: 100%; height: auto"}
+        if shrinks
+        else {}
+    )
+    svg = element(
+        "svg", *parts, kind="hx-diagram", width=width, height=height, aria_label=label, **fitting
+    )
     return element("div", svg, kind="hx-scroll")
 
 
