@@ -8,7 +8,6 @@ import numpy as np
 from measure import print_table
 
 import hloexplorer as hx
-from hloexplorer.run.comparison import measured_speedup
 
 SIZE, PRODUCTS, MORE_PRODUCTS = 256, 10, 12
 TARGET_SHARE = 19 / 20
@@ -32,7 +31,7 @@ def rows(runs: int) -> Iterator[list[str]]:
         for seed in range(runs):
             result = hx.compare(chain(products), chain(PRODUCTS), inputs=INPUTS, seed=seed)
             # `speedup` is None for equal executables whatever their times, so ask the statistics.
-            ratio = measured_speedup(result)
+            ratio = result.measured_speedup()
             assert ratio, f"The results are {result.verdict}."
             right += (result.speedup or 0) > 1 if is_slower else not ratio.stands_out
             estimates.append(ratio.estimate)

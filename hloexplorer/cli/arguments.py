@@ -10,7 +10,7 @@ from hloexplorer.ir.module import Module
 from hloexplorer.loading.files import load
 from hloexplorer.passes.registry import PASSES, build_pipeline
 from hloexplorer.progress import new_progress
-from hloexplorer.rewrite.driver import run_pipeline
+from hloexplorer.rewrite.running import run_pipeline
 from hloexplorer.rewrite.trace import Trace
 
 NewParser: TypeAlias = Callable[..., argparse.ArgumentParser]

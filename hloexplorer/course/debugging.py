@@ -14,7 +14,7 @@ from hloexplorer.course.exercise import (
     listed,
     one_of,
 )
-from hloexplorer.course.facts import require_same_values, result_of, traced_like, with_opcode
+from hloexplorer.course.facts import require_same_values, result_of, traced_like
 from hloexplorer.ir.module import Module
 from hloexplorer.loading.compiler_traces import xla_trace
 from hloexplorer.rewrite.trace import Trace
@@ -91,7 +91,7 @@ def first_nan(answer: str, module: Module) -> str:
     if answer == _opcode_of(module, run.first_nan):
         return f"It is `{run.first_nan}`, which multiplies zero by an infinity."
     candidates = [
-        each for each in with_opcode(module, answer) if each.name in module.entry.instructions
+        each for each in module.all_with_opcode(answer) if each.name in module.entry.instructions
     ]
     if not candidates:
         raise WrongAnswerError("Choose one of the candidates, spelt as HLO spells it.")

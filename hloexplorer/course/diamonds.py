@@ -13,7 +13,7 @@ from hloexplorer.course.exercise import (
     judge_each,
     listed,
 )
-from hloexplorer.course.facts import require_same_values, traced_like, with_opcode
+from hloexplorer.course.facts import require_same_values, traced_like
 from hloexplorer.ir.module import Module
 from hloexplorer.passes.questions import near_misses
 from hloexplorer.passes.registry import run_passes
@@ -46,7 +46,7 @@ def trips_to_memory(answer: float, module: Module) -> str:
 
 @exercise(NUMBER)
 def diamond_count(answer: float, trace: Trace) -> str:
-    fusions = len(with_opcode(trace.after, "fusion"))
+    fusions = len(trace.after.all_with_opcode("fusion"))
     if answer != fusions:
         raise WrongAnswerError(
             "A diamond has exactly one `reduce`, whose result comes back to meet its input. How "
@@ -64,7 +64,7 @@ def _obstacle(trace: Trace) -> str:
 
 @exercise(EACH_YES_OR_NO)
 def which_fuse(answer: Mapping[str, bool], traces: Mapping[str, Trace]) -> str:
-    fuses = {name: bool(with_opcode(trace.after, "fusion")) for name, trace in traces.items()}
+    fuses = {name: bool(trace.after.all_with_opcode("fusion")) for name, trace in traces.items()}
     sketch = "Sketch it: `x` goes into a reduction and meets the result. Is all else trivial?"
     judge_each(answer, fuses, lambda name: sketch if fuses[name] else _obstacle(traces[name]))
     return "What counts is the shape of the graph and the axis, not what the function is called."
@@ -76,7 +76,7 @@ def make_it_fuse(answer: Callable[..., Any], original: Trace) -> str:
     hint = "Keep the arithmetic as it is: each row is scaled to a length of one."
     require_same_values(module, original.before, hint)
     trace = run_passes(module)
-    if not with_opcode(trace.after, "fusion"):
+    if not trace.after.all_with_opcode("fusion"):
         raise WrongAnswerError(
             f"The values are right, but nothing fuses. {_obstacle(trace)} On which side of "
             "the last multiplication is the broadcast?"

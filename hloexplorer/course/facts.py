@@ -7,13 +7,9 @@ import numpy as np
 
 from hloexplorer.course.exercise import WrongAnswerError
 from hloexplorer.ir.dtypes import Array
-from hloexplorer.ir.module import Instruction, Module
+from hloexplorer.ir.module import Module
 from hloexplorer.loading.jax_functions import from_jax
 from hloexplorer.run.evaluation import evaluate
-
-
-def with_opcode(module: Module, opcode: str) -> list[Instruction]:
-    return [each for each in module.all_instructions() if each.opcode == opcode]
 
 
 def operations(module: Module) -> list[str]:

@@ -12,7 +12,7 @@ from hloexplorer.course.exercise import (
     list_of,
     listed,
 )
-from hloexplorer.course.facts import require_same_values, result_of, traced_like, with_opcode
+from hloexplorer.course.facts import require_same_values, result_of, traced_like
 from hloexplorer.ir.module import Module
 from hloexplorer.passes.registry import run_passes
 
@@ -42,7 +42,7 @@ def result_shape(answer: str, module: Module) -> str:
 
 @exercise(list_of(int, "a list of axes, such as `[2]`"))
 def broadcast_dimensions(answer: Sequence[int], module: Module) -> str:
-    last = with_opcode(module, "broadcast")[-1]
+    last = module.all_with_opcode("broadcast")[-1]
     kept = last.ints("dimensions")
     operand = module.entry.instructions[last.operands[0]].shape.text(layout=False)
     if tuple(answer) == kept:
@@ -76,7 +76,7 @@ def memory_order(answer: Sequence[int], module: Module) -> str:
 
 @exercise(list_of(int, "two whole numbers"))
 def loop_sines(answer: Sequence[int], unrolled: Module, rolled: Module) -> str:
-    counts = [len(with_opcode(each, "sine")) for each in (unrolled, rolled)]
+    counts = [len(each.all_with_opcode("sine")) for each in (unrolled, rolled)]
     if list(answer[:1]) != counts[:1]:
         raise WrongAnswerError(
             "Look again at the Python loop. It runs while JAX traces, and XLA never sees it: each "

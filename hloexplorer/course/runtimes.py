@@ -5,7 +5,7 @@ from math import isclose, prod
 from typing import Any
 
 from hloexplorer.course.exercise import FUNCTION, NUMBER, WrongAnswerError, exercise, one_of
-from hloexplorer.course.facts import require_same_values, traced_like, with_opcode
+from hloexplorer.course.facts import require_same_values, traced_like
 from hloexplorer.ir.module import Module
 from hloexplorer.run.compare import compare
 from hloexplorer.run.comparison import Comparison
@@ -56,9 +56,9 @@ def _multiplications(module: Module) -> int:
     in_dots = sum(
         dot.shape.size
         * prod(shapes[dot.operands[0]].dims[n] for n in dot.ints("lhs_contracting_dims"))
-        for dot in with_opcode(module, "dot")
+        for dot in module.all_with_opcode("dot")
     )
-    return in_dots + sum(each.shape.size for each in with_opcode(module, "multiply"))
+    return in_dots + sum(each.shape.size for each in module.all_with_opcode("multiply"))
 
 
 @exercise(FUNCTION)

@@ -13,7 +13,6 @@ from hloexplorer.course.exercise import (
     list_of,
     listed,
 )
-from hloexplorer.course.facts import with_opcode
 from hloexplorer.ir.module import Module
 from hloexplorer.ir.parser import parse
 from hloexplorer.passes.questions import why_not
@@ -84,7 +83,7 @@ def best_schedule(answer: Sequence[str], module: Module, costs: Mapping[str, flo
 
 
 def _flags(module: Module) -> dict[str, Explanation]:
-    starts = with_opcode(module, "all-reduce-start")
+    starts = module.all_with_opcode("all-reduce-start")
     return {each.name: why_not(module, "schedule-postprocessing", each.name) for each in starts}
 
 
@@ -110,7 +109,7 @@ def earn_both_flags(answer: Sequence[str], module: Module, work: str) -> str:
     for name, flag in _flags(moved).items():
         if not flag.applies:
             raise WrongAnswerError(f"`{name}` gets no flag: {flag.checks[-1].found}.")
-    for done in with_opcode(module, "all-reduce-done"):
+    for done in module.all_with_opcode("all-reduce-done"):
         start = done.operands[0]
         if not answer.index(start) < answer.index(work) < answer.index(done.name):
             raise WrongAnswerError(
@@ -132,5 +131,5 @@ def flag_beside_work(answer: Mapping[str, bool], traces: Mapping[str, Trace]) ->
         return "HLO has no opcode for this. Who does the work, then?"
 
     judge_each(answer, flagged, hint)
-    calls = (call for each in traces.values() for call in with_opcode(each.after, "custom-call"))
+    calls = (call for each in traces.values() for call in each.after.all_with_opcode("custom-call"))
     return f"JAX calls a library here: {listed(call.custom_call_target for call in calls)}."

@@ -15,7 +15,6 @@ from hloexplorer.course.exercise import (
     list_of,
     one_of,
 )
-from hloexplorer.course.facts import with_opcode
 from hloexplorer.ir.module import Module
 from hloexplorer.passes.questions import why_not
 from hloexplorer.passes.registry import run_passes
@@ -58,7 +57,7 @@ def folded_operands(answer: Mapping[str, str], trace: Trace) -> str:
             "gives `a` where `p` is true."
         )
 
-    permutes = with_opcode(trace.after, "collective-permute")
+    permutes = trace.after.all_with_opcode("collective-permute")
     judge_each(answer, {each.name: each.operands[0] for each in permutes}, hint)
     return "Each permute now waits only for the branch that it really sends."
 
@@ -82,7 +81,7 @@ def which_pairs_fold(
 def foldable_direction(answer: str, module_with: Callable[[str], Module], original: str) -> str:
     module = module_with(answer)
     trace = run_passes(module, [_FOLDER])
-    if _folds(trace) < len(with_opcode(module, "collective-permute")):
+    if _folds(trace) < len(module.all_with_opcode("collective-permute")):
         raise WrongAnswerError(
             f"With `{answer}` they do not fold. In the checks above, which directions does the "
             "pass accept?"

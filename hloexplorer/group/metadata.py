@@ -47,7 +47,7 @@ class Metadata:
             if opcode in POINT_TO_POINT and written.get("is_host_transfer") != "true":
                 ends[self._channel_id(place)].append(place)
             elif opcode in ("all-reduce", "all-reduce-start") and "channel_id" in written:
-                is_spmd = modules[place.module].attributes.get("num_partitions", "1") != "1"
+                is_spmd = modules[place.module].has_partitions
                 if not is_spmd:
                     reduces[self._channel_id(place)].append(place)
         return ends, reduces

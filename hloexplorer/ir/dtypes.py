@@ -90,5 +90,9 @@ def can_hold(wide: str, narrow: str) -> bool:
     return bool(room.nmant >= needs.nmant and covers and has_infinity)
 
 
+def as_bits(values: Array) -> Array:
+    return values.view(f"u{values.dtype.itemsize}")
+
+
 def float_info(dtype: str) -> Any:
     return ml_dtypes.finfo(numpy_dtype(dtype))

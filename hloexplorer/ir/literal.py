@@ -70,12 +70,10 @@ def _read_floats(words: list[str], dtype: str) -> Array:
         if "(" in words[index]:
             mask = 2 ** int(dtypes.float_info(dtype).nmant) - 1
             payload = int(words[index].partition("(")[2].rstrip(")"), 16)
-            _bits(values)[index] = int(_bits(values)[index]) & ~mask | payload & mask
+            dtypes.as_bits(values)[index] = (
+                int(dtypes.as_bits(values)[index]) & ~mask | payload & mask
+            )
     return values
-
-
-def _bits(values: Array) -> Array:
-    return values.view(f"u{values.dtype.itemsize}")
 
 
 def literal_text(values: Array, dtype: str) -> str:
@@ -105,8 +103,8 @@ def _float_text(value: Any, dtype: str) -> str:
 
 
 def _nan_text(value: Array, dtype: str) -> str:
-    bits = int(_bits(value)[0])
+    bits = int(dtypes.as_bits(value)[0])
     text = "-nan" if bits >> (dtypes.bit_width(dtype) - 1) else "nan"
-    if int(_bits(_read_floats([text], dtype))[0]) == bits:
+    if int(dtypes.as_bits(_read_floats([text], dtype))[0]) == bits:
         return text
     return f"{text}({bits & (2 ** int(dtypes.float_info(dtype).nmant) - 1):#x})"

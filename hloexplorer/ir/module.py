@@ -128,6 +128,14 @@ class Module:
     def instruction_count(self) -> int:
         return sum(len(each.instructions) for each in self.computations.values())
 
+    @property
+    def is_scheduled(self) -> bool:
+        return self.attributes.get("is_scheduled") == "true"
+
+    @property
+    def has_partitions(self) -> bool:
+        return self.attributes.get("num_partitions", "1") != "1"
+
     def with_inputs_of(self, other: "Module") -> "Module":
         """A copy with the other's example inputs, if they still fit."""
         ours, theirs = (
@@ -137,6 +145,9 @@ class Module:
 
     def all_instructions(self) -> list[Instruction]:
         return [i for each in self.computations.values() for i in each.instructions.values()]
+
+    def all_with_opcode(self, opcode: str) -> list[Instruction]:
+        return [each for each in self.all_instructions() if each.opcode == opcode]
 
     def computations_called_by(self, callers: Iterable[Instruction]) -> dict[str, Computation]:
         """All that these instructions call, directly or not, callees first."""

@@ -35,6 +35,8 @@ def load(
     name = "Standard input" if str(path) == "-" else str(path)
     try:
         content = _content(path, name)
+    except IsADirectoryError:
+        raise HloError(f"{path} is a directory. For XLA's dumps, use load_dump.") from None
     except (OSError, ValueError, RuntimeError) as error:
         raise HloError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
     return read(content, name, verify=verify, choice=module, group=group)

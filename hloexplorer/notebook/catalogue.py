@@ -6,6 +6,7 @@ import ipywidgets as widgets
 
 from hloexplorer.notebook.explorer import Explorer
 from hloexplorer.notebook.still import WithStill
+from hloexplorer.notebook.tool import list_box
 from hloexplorer.passes.catalogue import LEFT_OUT, Entry, entries
 
 
@@ -16,7 +17,7 @@ class Catalogue(WithStill, widgets.VBox):  # type: ignore[misc]
         self._search = widgets.Text(
             search, placeholder="Find a rule by name, formula, family or XLA handler", layout=wide
         )
-        self._list = widgets.Select(rows=8, layout=wide).add_class("hx-rules")
+        self._list = list_box(8)
         self._about = widgets.HTML()
         self._explorer = Explorer(self._entries[0].example_trace())
         self._search.observe(lambda _: self._filter(), "value")

@@ -25,8 +25,8 @@ from hloexplorer.progress import Progress
 from hloexplorer.render import export
 from hloexplorer.render.reports.values import blame_html
 from hloexplorer.render.view import View
-from hloexplorer.rewrite.driver import run_pipeline
 from hloexplorer.rewrite.pipeline import Pipeline
+from hloexplorer.rewrite.running import run_pipeline
 from hloexplorer.rewrite.survey import Survey
 from hloexplorer.rewrite.trace import StoppedError, Trace
 from hloexplorer.run.blaming.finding import Blame

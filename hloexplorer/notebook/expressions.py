@@ -22,7 +22,7 @@ _serial = count(1)
 def resolve(text: str, namespace: dict[str, Any]) -> Any:
     text = text.strip()
     expression = _expression(text)
-    if text not in namespace and os.path.isdir(text):  # noqa: PTH112
+    if text not in namespace and os.path.isdir(os.path.expanduser(text)):  # noqa: PTH111, PTH112
         return load_dump(text)
     if _is_file(text, namespace):
         return load(text)

@@ -11,9 +11,10 @@ from hloexplorer.notebook.background import BackgroundJob
 from hloexplorer.notebook.still import WithStill
 from hloexplorer.passes.registry import PassChoice, build_pipeline
 from hloexplorer.render.reports.sweep import sweep_html
-from hloexplorer.run import sweep as sweeping
+from hloexplorer.run import cases
+from hloexplorer.run.cases import Shapes
 from hloexplorer.run.settings import Settings
-from hloexplorer.run.sweep import Point, Shapes, Study
+from hloexplorer.run.sweep import Point, Study, points_csv, points_json
 from hloexplorer.xla.flags import flag_pair
 
 _ALWAYS_OFFERED = ("f32", "bf16", "f16", "f64")
@@ -47,7 +48,7 @@ def sweep(
     has_passes = asks_for_passes or (against is None and flags is None)
     pipeline = build_pipeline(passes, False, options) if has_passes else None
     study = Study(fn, against, pipeline, flags, Settings(seed, backend, rtol, atol))
-    return Sweep(study, sweeping.checked_shapes(shapes), sweeping.checked_dtypes(dtypes))
+    return Sweep(study, cases.checked_shapes(shapes), cases.checked_dtypes(dtypes))
 
 
 class Sweep(WithStill, widgets.VBox):  # type: ignore[misc]
@@ -55,7 +56,7 @@ class Sweep(WithStill, widgets.VBox):  # type: ignore[misc]
         self._study = study
         self._points: list[Point] = []
         self._shapes = widgets.Text(
-            ", ".join(map(sweeping.shapes_text, shapes)),
+            ", ".join(map(cases.shapes_text, shapes)),
             description="Shapes",
             tooltip="Such as 64x128, 512x128. For two arguments, 64x32 & 32x8",
             style={"description_width": "auto"},
@@ -88,18 +89,18 @@ class Sweep(WithStill, widgets.VBox):  # type: ignore[misc]
         return tuple(self._points)
 
     def to_csv(self) -> str:
-        return sweeping.points_csv(self.points)
+        return points_csv(self.points)
 
     def to_json(self) -> str:
-        return sweeping.points_json(self.points)
+        return points_json(self.points)
 
     def picture(self) -> str:
         return str(self._report.value)
 
     def _prepare(self) -> Callable[[], None]:
         ticked = [name for name, box in self._dtypes.items() if box.value]
-        shapes = sweeping.read_shapes(self._shapes.value)
-        return partial(self._measure, shapes, sweeping.checked_dtypes(ticked))
+        shapes = cases.read_shapes(self._shapes.value)
+        return partial(self._measure, shapes, cases.checked_dtypes(ticked))
 
     def _measure(self, shapes: Sequence[Shapes], dtypes: Sequence[str]) -> None:
         points: list[Point] = []

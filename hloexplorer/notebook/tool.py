@@ -27,6 +27,11 @@ def row(*children: widgets.Widget) -> widgets.HBox:
     return widgets.HBox(children).add_class("hx-row")
 
 
+def list_box(rows: int, kind: str = "") -> widgets.Select:
+    made = widgets.Select(rows=rows, layout={"width": "auto"}).add_class("hx-rules")
+    return made.add_class(kind) if kind else made
+
+
 def menu_labels(rows: Sequence[Sequence[str]]) -> list[str]:
     """Aligned with no-break spaces, which a menu does not collapse."""
     return aligned(rows, "\xa0")

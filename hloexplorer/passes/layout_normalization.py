@@ -6,7 +6,7 @@ XLA gets there by assigning layouts, which we do not do. Here every value is sim
 from hloexplorer.ir.shape import array_shape
 from hloexplorer.rewrite.checks import Checklist
 from hloexplorer.rewrite.driver import Driver
-from hloexplorer.rewrite.graph import Graph, Node
+from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import A, op, var
 from hloexplorer.rewrite.pipeline import Pass
 from hloexplorer.rewrite.rule import rule
@@ -72,19 +72,15 @@ def drop_unit_axes_from_reduce(at: Site, a: Node) -> Node:
     return result if shape.dims == root.shape.dims else at.like_root("bitcast", result)
 
 
-def _is_scheduled(graph: Graph) -> bool:
-    return graph.origin.attributes.get("is_scheduled") == "true"
-
-
 def _vet(checks: Checklist) -> None:
-    if _is_scheduled(checks.root.computation.graph):
+    if checks.root.computation.graph.origin.is_scheduled:
         raise checks.refusal(
             "the module is not scheduled", found="its layouts are XLA's final ones"
         )
 
 
 def _run(driver: Driver) -> None:
-    if _is_scheduled(driver.graph):
+    if driver.graph.origin.is_scheduled:
         return
     for computation in driver.computations():
         for node in list(filter(_has_other_layout, computation.nodes.values())):

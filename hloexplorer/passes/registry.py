@@ -19,9 +19,9 @@ from hloexplorer.passes.simplifier import ALGSIMP, GPU_SIMPLIFIER
 from hloexplorer.passes.simplifier.options import GPU_PIPELINE_OPTIONS
 from hloexplorer.passes.softmax import SOFTMAX_REWRITER
 from hloexplorer.passes.tuple_simplifier import TUPLE_SIMPLIFIER
-from hloexplorer.rewrite.driver import run_pipeline
 from hloexplorer.rewrite.pipeline import Pass, Pipeline, Stage
 from hloexplorer.rewrite.rule import Rule
+from hloexplorer.rewrite.running import run_pipeline
 from hloexplorer.rewrite.trace import Trace
 
 DEFAULT_STAGES = (

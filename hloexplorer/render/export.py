@@ -12,7 +12,8 @@ from typing import TypeAlias
 from hloexplorer.errors import HloError
 from hloexplorer.progress import new_progress
 from hloexplorer.render import front_end
-from hloexplorer.render.graphs.dot import bare_svg, draw, figure_dot, scene_dot
+from hloexplorer.render.graphs.dot import figure_dot, scene_dot
+from hloexplorer.render.graphs.layout import bare_svg, draw
 from hloexplorer.render.graphs.scene import Scene
 from hloexplorer.render.view import View
 
@@ -78,7 +79,7 @@ def _view_dot(view: View) -> str:
     if view.spotlight:
         heading = view.spotlight.summary
     elif step := view.shown_step:
-        heading = f"Step {view.step:,}, {step.rule_name}: {step.rule.formula.replace('=>', '⇒')}"
+        heading = f"Step {view.step:,}, {step.rule_name}: {step.rule.shown_formula}"
     else:
         return scene_dot(view.scene())
     return figure_dot(heading, ((t, each) for t, each in view.scenes() if isinstance(each, Scene)))

@@ -1,5 +1,6 @@
 """The widget's JavaScript and CSS, put together from the files in `widgets/`."""
 
+import re
 from functools import cache
 
 from hloexplorer.bundled import bundled_folder
@@ -36,3 +37,10 @@ def stylesheet(*names: str) -> str:
     """These sheets, after the theme that they all rely on."""
     sheets = "\n".join(map(widget_file, ("theme.css", *names)))
     return f"{palette.theme_css(_DARK)}\n{sheets.replace(':--dark', _DARK)}"
+
+
+@cache
+def light_stylesheet(name: str) -> str:
+    """One sheet alone, with the light theme's value in place of each variable."""
+    values = dict(reversed(re.findall(r"(--hx-\w+):\s*([^;]+);", stylesheet())))
+    return re.sub(r"var\((--hx-\w+)\)", lambda found: values[found[1]], widget_file(name))

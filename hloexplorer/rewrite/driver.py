@@ -1,25 +1,20 @@
-"""Runs passes over a graph and records each rewrite as a step."""
+"""One pass at work on a graph: where it tries its rules, and the steps that they make."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Collection, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 from hloexplorer.errors import HloError
-from hloexplorer.ir.garbage import rare_collections
-from hloexplorer.ir.module import Module
-from hloexplorer.progress import Progress
 from hloexplorer.rewrite.checks import Check, RefusedError
 from hloexplorer.rewrite.editor import Editor
-from hloexplorer.rewrite.graph import Graph, LiveComputation, Node
-from hloexplorer.rewrite.pace import Pace
-from hloexplorer.rewrite.pipeline import DISABLED_RULES, Pass, Pipeline, listed_names
+from hloexplorer.rewrite.graph import LiveComputation, Node
+from hloexplorer.rewrite.pipeline import DISABLED_RULES, Pass, listed_names
 from hloexplorer.rewrite.precision import mixed_precision_near
 from hloexplorer.rewrite.rule import Rule
 from hloexplorer.rewrite.site import Site
-from hloexplorer.rewrite.trace import Step, StoppedError, Trace
+from hloexplorer.rewrite.trace import Step
 from hloexplorer.rewrite.walk import visit_order
 
-MAX_ROUNDS = 200
 _PATTERN_DEPTH = 3
 _VISITS_BETWEEN_REPORTS, _STEPS_BETWEEN_REPORTS = 2048, 64
 # A user's rule that feeds itself can grow a module without end, even within one round.
@@ -279,56 +274,3 @@ class Driver:
                 while rule.repeats and self.try_rule(rule, node):
                     pass
                 return
-
-
-def run_pipeline(module: Module, pipeline: Pipeline, progress: Progress) -> Trace:
-    if not pipeline.passes:
-        return Trace(module, module, (), pipeline)
-    return resume(module, pipeline, progress, Editor(Graph(module)), [])
-
-
-@rare_collections()
-def resume(
-    module: Module, pipeline: Pipeline, progress: Progress, editor: Editor, steps: list[Step]
-) -> Trace:
-    """Goes on from the pass that had been reached, with an editor that has made these steps."""
-
-    def trace() -> Trace:
-        return Trace(module, editor.graph.freeze() if steps else module, tuple(steps), pipeline)
-
-    try:
-        _run_stages(pipeline, editor, steps, progress)
-    except RuleFailedError as error:
-        raise StoppedError(str(error), trace()) from error.__cause__
-    return trace()
-
-
-@rare_collections()
-def editor_after(module: Module, steps: Sequence[Step]) -> Editor:
-    editor = Editor(Graph(module))
-    editor.redo(change for step in steps for change in step.changes)
-    return editor
-
-
-def _run_stages(pipeline: Pipeline, editor: Editor, steps: list[Step], progress: Progress) -> None:
-    reached = next((step.pass_index for step in reversed(steps) if not step.is_picked), 0)
-    first, pace = 0, Pace(pipeline, progress, steps)
-    for stage in pipeline.stages:
-        end = first + len(stage.passes)
-        drivers = [
-            (index, Driver(each, index, pipeline.options_for(each), editor, steps))
-            for index, each in enumerate(stage.passes, first)
-            if index >= reached or (stage.fixed_point and reached < end)
-        ]
-        for rounds_done in range(MAX_ROUNDS):
-            steps_before_round = len(steps)
-            for index, driver in drivers:
-                driver.run(partial(pace.report, index, rounds_done))
-            if not stage.fixed_point or len(steps) == steps_before_round:
-                break
-        else:
-            names = ", ".join(dict.fromkeys(s.rule_name for s in steps[steps_before_round:]))
-            raise RuleFailedError(
-                f"The passes have not settled in {MAX_ROUNDS} rounds. Still firing: {names}."
-            )
-        first = end

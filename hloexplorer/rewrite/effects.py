@@ -17,7 +17,7 @@ def _acts_itself(node: Node) -> bool:
     if node.opcode in ALWAYS_SIDE_EFFECTING:
         return True
     if synchronous(node.opcode) in COLLECTIVES:
-        is_spmd = node.computation.graph.origin.attributes.get("num_partitions", "1") != "1"
+        is_spmd = node.computation.graph.origin.has_partitions
         crosses_modules = "channel_id" in node.attributes and not is_spmd
         return crosses_modules or node.attributes.get("constrain_layout") == "true"
     return node.attributes.get("custom_call_has_side_effect") == "true"

@@ -35,6 +35,10 @@ class Rule:
     def name(self) -> str:
         return self.function.__name__
 
+    @property
+    def shown_formula(self) -> str:
+        return self.formula.replace("=>", "⇒")
+
     @cached_property
     def explanation(self) -> str:
         return " ".join((self.function.__doc__ or "").split())

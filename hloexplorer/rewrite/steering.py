@@ -6,7 +6,8 @@ from typing import NamedTuple
 from hloexplorer.errors import HloError
 from hloexplorer.progress import Progress
 from hloexplorer.rewrite.changes import Put, PutComputation, PutModule, Reroot, Rewire
-from hloexplorer.rewrite.driver import Driver, editor_after, resume
+from hloexplorer.rewrite.driver import Driver
+from hloexplorer.rewrite.running import editor_after, resume
 from hloexplorer.rewrite.survey import Match
 from hloexplorer.rewrite.trace import Step, Trace
 

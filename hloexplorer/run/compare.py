@@ -4,8 +4,6 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from hloexplorer import progress
 from hloexplorer.errors import HloError
 from hloexplorer.ir import literal
@@ -13,7 +11,7 @@ from hloexplorer.ir.collectives import Grid, device_grid
 from hloexplorer.ir.module import Module
 from hloexplorer.rewrite.trace import Trace
 from hloexplorer.run.comparison import Comparison, OutputComparison
-from hloexplorer.run.differences import Verdict, difference, worst
+from hloexplorer.run.differences import AGREEING, Verdict, difference, stacked_outputs, worst
 from hloexplorer.run.inputs import choose_inputs
 from hloexplorer.run.notes import profile_notes, run_notes
 from hloexplorer.run.preflight import check_comparable
@@ -128,13 +126,10 @@ def _run(job: Run, host_devices: int) -> tuple[RunReport, dict[str, Profile], st
 def _compare_outputs(
     module: Module, report: RunReport, rtol: float | None, atol: float | None
 ) -> Iterator[OutputComparison]:
-    compiled = [report.compiled[label].outputs for label in ("before", "after")]
-    shapes = [leaf for leaf in module.entry.root.shape.leaves() if leaf.is_array]
-    for number, shape in enumerate(shapes):
-        differences = []
-        for sides in (report.as_written, compiled):
-            a, b = (np.stack([on_device[number] for on_device in side]) for side in sides)
-            differences.append(difference(a, b, shape.dtype, rtol, atol))
+    compiled = (report.compiled[label].outputs for label in ("before", "after"))
+    runs = (stacked_outputs(module, each) for each in (*report.as_written, *compiled))
+    for number, ((shape, a), (_, b), (_, c), (_, d)) in enumerate(zip(*runs, strict=True)):
+        differences = (difference(*pair, shape.dtype, rtol, atol) for pair in ((a, b), (c, d)))
         yield OutputComparison(f"#{number}", shape.text(layout=False), *differences)
 
 
@@ -158,7 +153,7 @@ def _judge(
 def _speedup_over(
     other: str, verdict: Verdict, timings: dict[str, Timing], report: RunReport, sides: Sides
 ) -> float | None:
-    if not timings or verdict not in ("identical", "close"):
+    if not timings or verdict not in AGREEING:
         return None
     flags = sides.flags[0] if other == "before" else {}
     is_same_hlo = report.compiled[other].fingerprint == report.compiled["after"].fingerprint

@@ -1,6 +1,6 @@
 """How far two results are apart, and whether that is near enough."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -8,10 +8,14 @@ import numpy as np
 
 from hloexplorer.ir import dtypes
 from hloexplorer.ir.dtypes import Array
+from hloexplorer.ir.module import Module
+from hloexplorer.ir.shape import Shape
+from hloexplorer.xla.protocol import PerDevice
 
 Verdict: TypeAlias = Literal["identical", "close", "inconclusive", "different"]
 
 _BEST_TO_WORST: tuple[Verdict, ...] = ("identical", "close", "inconclusive", "different")
+AGREEING: tuple[Verdict, ...] = ("identical", "close")
 _RELATIVE_TOLERANCES = {"f64": 1e-12, "f32": 1e-5, "f16": 4e-3, "bf16": 3e-2}
 _CHUNK = 2**20
 
@@ -33,6 +37,12 @@ class Difference:
     differing_elements: int
     rtol: float
     atol: float
+
+
+def stacked_outputs(module: Module, outputs: PerDevice) -> Iterator[tuple[Shape, Array]]:
+    """Each output's shape, and its values on all the devices."""
+    shapes = (leaf for leaf in module.entry.root.shape.leaves() if leaf.is_array)
+    return zip(shapes, map(np.stack, zip(*outputs, strict=True)), strict=True)
 
 
 def difference(
@@ -66,7 +76,9 @@ def difference(
         both_nan += int((nan_x & nan_y).sum())
         nan_mismatches += int((nan_x != nan_y).sum())
         inf_mismatches += int((~finite & ~nan_x & ~nan_y & (x != y)).sum())
-        differing += int(((_bits(part_a) != _bits(part_b)) & ~(nan_x & nan_y)).sum())
+        differing += int(
+            ((dtypes.as_bits(part_a) != dtypes.as_bits(part_b)) & ~(nan_x & nan_y)).sum()
+        )
     verdict: Verdict = "close" if differing else "identical"
     if too_far or nan_mismatches or inf_mismatches:
         verdict = "different"
@@ -97,17 +109,13 @@ def _typical_magnitude(values: Array) -> float:
     return float(np.quantile(sample, 0.5, method="lower")) if sample.size else 0.0
 
 
-def _bits(values: Array) -> Array:
-    return values.view(f"u{values.dtype.itemsize}")
-
-
 def _steps_apart(a: Array, b: Array, dtype: str) -> Array:
     """How many representable values lie from one to the other. The two zeros count as one."""
     x: Array
     y: Array
     if dtypes.is_float(dtype):
         sign = np.uint64(1 << (dtypes.bit_width(dtype) - 1))
-        x, y = (_bits(each).astype(np.uint64) for each in (a, b))
+        x, y = (dtypes.as_bits(each).astype(np.uint64) for each in (a, b))
         x, y = (np.where(each & sign, 2**63 - (each ^ sign), 2**63 + each) for each in (x, y))
     else:
         x, y = (each.astype(np.uint64 if dtype == "u64" else np.int64) for each in (a, b))

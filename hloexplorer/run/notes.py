@@ -60,9 +60,7 @@ def run_notes(report: RunReport, sides: Sides, grid: Grid, host_count: int) -> I
     if platform.backend == "cpu" and 0 < platform.gpu_count * host_count < grid.size:
         gpus = counted(platform.gpu_count * host_count, "GPU")
         yield f"This needs {grid.size} devices and JAX sees {gpus}, so it ran on the CPU."
-    if grid.partitions == 1 and any(
-        m.attributes.get("num_partitions", "1") != "1" for m in modules
-    ):
+    if grid.partitions == 1 and any(m.has_partitions for m in modules):
         yield "The module is not partitioned yet, so it ran whole, without its shardings."
     if disabled:
         yield f"Before and after were compiled without XLA's own {', '.join(disabled)}."

@@ -1,40 +1,24 @@
 """A JAX function compared at each of several shapes and dtypes."""
 
-import math
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
-from numbers import Integral
-from typing import Any, NamedTuple, TypeAlias
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir import dtypes
 from hloexplorer.ir.module import Module
 from hloexplorer.loading.jax_functions import from_jax
 from hloexplorer.progress import Progress, new_progress, reporting_to
-from hloexplorer.rewrite.driver import run_pipeline
 from hloexplorer.rewrite.pipeline import Pipeline
+from hloexplorer.rewrite.running import run_pipeline
+from hloexplorer.run.cases import Shapes, case_text, shapes_text
 from hloexplorer.run.compare import compare_sides
-from hloexplorer.run.comparison import Comparison, as_dictionary, records
-from hloexplorer.run.formats import csv_text, json_text
+from hloexplorer.run.comparison import Comparison
+from hloexplorer.run.records import as_dictionary, csv_text, json_text, records
 from hloexplorer.run.settings import Settings
 from hloexplorer.run.sides import Sides, choose_sides
 from hloexplorer.xla import jax_api
-
-Shapes: TypeAlias = tuple[tuple[int, ...], ...]
-"""The dimensions of each argument."""
-
-_DTYPES = ("f64", "f32", "f16", "bf16", "f8e4m3fn", "f8e5m2", "c64", "c128", "pred")
-_DTYPES_BY_NAME = {
-    name: dtype
-    for dtype in (*_DTYPES, *(f"{sign}{bits}" for sign in "su" for bits in (8, 16, 32, 64)))
-    for name in (dtype, dtypes.numpy_dtype(dtype).name)
-}
-_SCALAR = "()"
-_MOST_ELEMENTS = 2**48  # Far more would overflow in XLA while tracing, in the user's process.
 
 
 class Point(NamedTuple):
@@ -87,64 +71,6 @@ class _Part(Progress):
 
     def report(self, message: str, fraction: float) -> None:
         self._whole.report(f"{self._title}: {message}", (self._done + fraction) / self._count)
-
-
-def checked_shapes(given: object) -> list[Shapes]:
-    def is_shape(value: object) -> bool:
-        return isinstance(value, tuple | list) and all(
-            isinstance(size, Integral) and int(size) > 0 for size in value
-        )
-
-    cases = []
-    for case in given if isinstance(given, Iterable) else [given]:
-        shapes = [case] if is_shape(case) else case
-        if not (isinstance(shapes, tuple | list) and all(map(is_shape, shapes))):
-            raise HloError(
-                f"{case!r} is not a shape. Give a list such as [(64, 128), (512, 128)], or for "
-                "two arguments [((64, 32), (32, 8)), ...]."
-            )
-        cases.append(tuple(tuple(map(int, shape)) for shape in shapes))
-        if any(math.prod(shape) > _MOST_ELEMENTS for shape in cases[-1]):
-            raise HloError(f"{shapes_text(cases[-1])} is larger than any memory.")
-    if not cases:
-        raise HloError("Give at least one shape.")
-    return list(dict.fromkeys(cases))
-
-
-def checked_dtypes(given: Any) -> list[str]:
-    """By their names in HLO, from those or from NumPy's and JAX's types and names."""
-
-    def named(dtype: Any) -> str:
-        try:
-            return _DTYPES_BY_NAME[dtype if isinstance(dtype, str) else np.dtype(dtype).name]
-        except (KeyError, TypeError):
-            known = ", ".join(dict.fromkeys(_DTYPES_BY_NAME.values()))
-            raise HloError(f"Cannot sweep over the dtype {dtype!r}. Known: {known}.") from None
-
-    names = list(map(named, given if isinstance(given, list | tuple) else [given]))
-    if not names:
-        raise HloError("Give at least one dtype.")
-    return list(dict.fromkeys(names))
-
-
-def shapes_text(shapes: Shapes) -> str:
-    return " & ".join("x".join(map(str, shape)) or _SCALAR for shape in shapes)
-
-
-def case_text(shapes: Shapes, dtype: str) -> str:
-    return f"{dtype} {shapes_text(shapes)}"
-
-
-def read_shapes(text: str) -> list[Shapes]:
-    """The reverse of `shapes_text`, for several with commas between."""
-
-    def shape(word: str) -> tuple[int, ...]:
-        if not re.fullmatch(r"\(\)|[0-9]{1,18}(\s*[xX×*]\s*[0-9]{1,18})*", word):
-            raise HloError(f"{word!r} is not a shape. Write 64x128, 512x128 or 64x32 & 32x8.")
-        return tuple(map(int, re.findall(r"[0-9]+", word)))
-
-    cases = filter(str.strip, text.split(","))
-    return checked_shapes([[shape(word.strip()) for word in case.split("&")] for case in cases])
 
 
 def points_csv(points: Sequence[Point]) -> str:

@@ -17,7 +17,7 @@ from typing import Any
 
 from hloexplorer.errors import HloError
 from hloexplorer.progress import Progress
-from hloexplorer.xla.protocol import Failure, Job, Status, loop_message
+from hloexplorer.xla.protocol import Failure, Job, Status, child_environment, loop_message
 
 _POLL_SECONDS = 0.05
 _FATAL_LINE = re.compile(r"^F\d{4} .*|^.*(?:Check failed|LLVM ERROR|bad_alloc|Error: ).*", re.M)
@@ -28,17 +28,12 @@ class _Worker:
     def __init__(self, host_devices: int) -> None:
         self.host_devices = host_devices
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        environment = {
-            **os.environ,
-            "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
-            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-        }
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "hloexplorer.xla.worker", str(host_devices)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env=environment,
+            env=child_environment(),
             start_new_session=True,  # An interrupt is ours to handle, not the worker's.
         )
         self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()

@@ -53,7 +53,7 @@ def run(job: Run, report: Report) -> RunReport | dict[str, Profile]:
         measurements = {}
         for label, compiled in executables.items():
             team.gather("ready")  # Or a slower host's compiling would count as a loop's time.
-            has_loop = any(each.opcode == "while" for each in compiled.module.all_instructions())
+            has_loop = bool(compiled.module.all_with_opcode("while"))
             report(Status(f"Running {label}", 0.65, job.max_loop_seconds if has_loop else None))
             with jax_api.xla_errors(f"XLA cannot run '{label}'"):
                 measured = measurements[label] = compiled.measurement(arguments, share)

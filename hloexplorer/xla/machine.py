@@ -12,6 +12,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
+from hloexplorer.xla.protocol import child_environment
+
 _PCI_DEVICES = Path("/sys/bus/pci/devices")
 _NVIDIA_DISPLAY_CONTROLLER = re.compile(r"pci:v000010DE\w*bc03")
 # The second is all that a container may have, and the third is WSL's.
@@ -93,17 +95,12 @@ def _ask_jax() -> tuple[list[tuple[str, str]], str]:
 
 def _run(*command: str) -> tuple[str, str]:
     """The output if it succeeded, and all else that there is to say."""
-    environment = {
-        **os.environ,
-        "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
-        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-    }
     try:
         done = subprocess.run(
             command,
             capture_output=True,
             errors="replace",
-            env=environment,
+            env=child_environment(),
             timeout=_SECONDS_ALLOWED,
         )
     except subprocess.TimeoutExpired:

@@ -1,5 +1,7 @@
 """What passes between the user's process and the worker: HLO text and arrays, never functions."""
 
+import os
+import sys
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -18,6 +20,12 @@ PerDevice: TypeAlias = list[list[Array]]
 
 Flags: TypeAlias = Mapping[str, str | bool]
 NO_FLAGS: Flags = MappingProxyType({})
+
+
+def child_environment() -> dict[str, str]:
+    """For a Python that imports what this one does, and leaves the GPU's memory to others."""
+    path = os.pathsep.join(filter(None, sys.path))
+    return {**os.environ, "PYTHONPATH": path, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
 
 class Status(NamedTuple):

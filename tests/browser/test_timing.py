@@ -1,5 +1,6 @@
 import csv
 import json
+from xml.etree import ElementTree
 
 import pytest
 
@@ -9,7 +10,7 @@ pytestmark = pytest.mark.browser
 
 def downloaded(page, report, kind):
     with page.expect_download() as download:
-        report.get_by_role("link", name=kind).click()
+        report.get_by_role("link", name=kind).first.click()
     return download.value.path().read_text()
 
 
@@ -28,6 +29,8 @@ def test_a_sweep_is_steered_and_two_steps_are_timed(lab):
     sweep.get_by_role("checkbox", name="bf16").check()
     run.click()
     expect(sweep.locator("h4")).to_have_text(["f32", "bf16"], timeout=120_000)
+    plot = downloaded(lab.page, sweep, "SVG")
+    assert "var(" not in plot and "Time" in "".join(ElementTree.fromstring(plot).itertext())
     rows = csv.DictReader(downloaded(lab.page, sweep, "CSV").splitlines())
     assert {(row["shapes"], row["dtype"]) for row in rows} == {("8x32", "f32"), ("8x32", "bf16")}
 

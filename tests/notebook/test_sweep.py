@@ -7,7 +7,7 @@ import pytest
 
 import hloexplorer as hx
 from hloexplorer.notebook.sweep import sweep
-from hloexplorer.run.sweep import read_shapes, shapes_text
+from hloexplorer.run.cases import read_shapes, shapes_text
 
 
 def html_of(widget):

@@ -1,6 +1,7 @@
 """Every rule, through its own example."""
 
 import dataclasses
+import random
 
 import pytest
 from as_written import boundary_inputs, seeded_inputs, verdict
@@ -81,3 +82,18 @@ def test_the_default_pipeline_folds_what_the_simplifier_gathers():
         example_module("multiply(add(add(x, all(2)), all(3)), exponential(all(0)))")
     )
     assert formula(trace.after) == "add(x, broadcast(5))"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_one_run_of_cse_merges_the_twins_that_its_merges_make(seed):
+    choose = random.Random(seed).choice
+    lines, values = ["v0 = f32[] parameter(0)"], {"v0": 0}
+    for number in range(1, 80):
+        opcode = choose(["negate", "add", "subtract"])
+        names = [choose(list(values)[: 2 + number // 6]) for _ in range(1 + (opcode != "negate"))]
+        parts = [values[name] for name in names]
+        values[f"v{number}"] = hash((opcode, *(sorted(parts) if opcode == "add" else parts)))
+        lines.append(f"v{number} = {opcode}({', '.join(names)})")
+    module = entry("\n".join([*lines, f"all = tuple({', '.join(values)})"]))
+    merged = hx.run_passes(module, ["cse"]).after
+    assert merged.instruction_count == len(set(values.values())) + 1 < module.instruction_count

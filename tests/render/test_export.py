@@ -12,7 +12,7 @@ from support import GALLERY, entry, gallery
 import hloexplorer as hx
 from hloexplorer.cli import main
 from hloexplorer.render import export
-from hloexplorer.render.graphs.dot import draw
+from hloexplorer.render.graphs.layout import draw
 
 AWKWARD = [
     "</script><img src=x>",

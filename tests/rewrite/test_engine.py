@@ -4,10 +4,10 @@ from support import entry, formula
 import hloexplorer as hx
 from hloexplorer.passes.registry import PASSES
 from hloexplorer.progress import Progress
-from hloexplorer.rewrite.driver import run_pipeline
 from hloexplorer.rewrite.patterns import A, B, any_order, op
 from hloexplorer.rewrite.pipeline import Pass, Pipeline, Stage
 from hloexplorer.rewrite.rule import rule
+from hloexplorer.rewrite.running import run_pipeline
 from hloexplorer.rewrite.survey import Survey
 
 PLUS_ZERO = "x = f32[] parameter(0){}\n zero = f32[] constant(0)\n y = f32[] add(x, zero){}"

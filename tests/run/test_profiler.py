@@ -11,9 +11,9 @@ from support import H100, entry
 import hloexplorer as hx
 from hloexplorer.passes.softmax.kernel_estimate import known_card
 from hloexplorer.progress import Progress
-from hloexplorer.run.comparison import kernel_rows
 from hloexplorer.run.notes import profile_notes
 from hloexplorer.run.sides import choose_sides
+from hloexplorer.run.tables import kernel_rows
 from hloexplorer.units import duration_text
 from hloexplorer.xla.client import ask_worker
 from hloexplorer.xla.protocol import CompileForGpu, Platform

@@ -10,7 +10,7 @@ import ipywidgets as widgets
 from hloexplorer.errors import HloError
 from hloexplorer.loading.compiler_traces import CompilerTrace
 from hloexplorer.notebook.background import error_html
-from hloexplorer.notebook.tool import Tool, button, menu_labels, row
+from hloexplorer.notebook.tool import Tool, button, list_box, menu_labels, row
 from hloexplorer.passes.zoom import Zoom, counterpart
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _MOST_LISTED = 2000
 class ChangesPanel(Tool):
     def __init__(self, explorer: Explorer) -> None:
         super().__init__(explorer)
-        self._list = widgets.Select(rows=6, layout={"width": "auto"}).add_class("hx-rules")
+        self._list = list_box(6)
         self._status = widgets.Label()
         self.on_choice(self._list, self._show)
         self.children = [self._list, self._status]

@@ -11,12 +11,12 @@ import ipywidgets as widgets
 from hloexplorer.notebook.picture import Picture
 from hloexplorer.notebook.tool import Tool, button, row
 from hloexplorer.passes.schedule.moves import with_move, with_schedule_passes
-from hloexplorer.passes.schedule.postprocessing import is_collective_start, is_scheduled
+from hloexplorer.passes.schedule.postprocessing import is_collective_start
 from hloexplorer.passes.schedule.scheduler import room_to_move
 from hloexplorer.render.diagrams.drawing import sentences
 from hloexplorer.render.diagrams.timeline import timeline_html
-from hloexplorer.rewrite.driver import run_pipeline
 from hloexplorer.rewrite.graph import Graph
+from hloexplorer.rewrite.running import run_pipeline
 from hloexplorer.rewrite.snapshots import SnapshotTrace
 
 if TYPE_CHECKING:
@@ -51,8 +51,8 @@ class SchedulePanel(Tool):
         self.offer(self._menu, [(name, name) for name in homes], chosen)
 
     def show_selection(self) -> None:
-        if not is_scheduled(self._graph):
-            comes_later = self.explorer.trace.after.attributes.get("is_scheduled") == "true"
+        if not self._graph.origin.is_scheduled:
+            comes_later = self.explorer.trace.after.is_scheduled
             words = "The module has no schedule" + (" yet, at this step." if comes_later else ".")
             self._picture.markup = sentences([words])
             self.children = [self._picture, *[self._make] * (not comes_later and self._is_ours)]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import ipywidgets as widgets
 
-from hloexplorer.notebook.tool import Tool, button, menu_labels, row
+from hloexplorer.notebook.tool import Tool, button, list_box, menu_labels, row
 from hloexplorer.rewrite.steering import Event, effect_on, history, with_match
 from hloexplorer.rewrite.survey import Match
 from hloexplorer.rewrite.trace import Step
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from hloexplorer.notebook.explorer import Explorer
 
 _MATCHES_PER_PAGE = 500
-_LIST = {"width": "auto"}
 
 
 class MatchesPanel(Tool):
@@ -28,9 +27,7 @@ class MatchesPanel(Tool):
         super().__init__(explorer)
         self._matches: list[Match] = []
         self._most = _MATCHES_PER_PAGE
-        self._list = (
-            widgets.Select(rows=6, layout=_LIST).add_class("hx-rules").add_class("hx-matches")
-        )
+        self._list = list_box(6, "hx-matches")
         self._status = widgets.Label()
         self._apply = button("Apply", self._apply_chosen, "Make this the next step")
         self._more = button("List more", self._list_more)
@@ -77,9 +74,7 @@ class MatchesPanel(Tool):
 class RulesPanel(Tool):
     def __init__(self, explorer: Explorer) -> None:
         super().__init__(explorer)
-        self._list = (
-            widgets.Select(rows=6, layout=_LIST).add_class("hx-rules").add_class("hx-fired")
-        )
+        self._list = list_box(6, "hx-fired")
         self._switch = button("Switch off", self._switch_chosen)
         self._status = widgets.Label()
         run_to = button("Run to its next step", self._run_to_chosen)
@@ -116,9 +111,7 @@ class RulesPanel(Tool):
 class HistoryPanel(Tool):
     def __init__(self, explorer: Explorer) -> None:
         super().__init__(explorer)
-        self._list = (
-            widgets.Select(rows=5, layout=_LIST).add_class("hx-rules").add_class("hx-history")
-        )
+        self._list = list_box(5, "hx-history")
         self._status = widgets.Label()
         self._run_on = button("Run to the next step that touches it", self._run_to_selected)
         self._is_following = False

@@ -8,8 +8,9 @@ from hloexplorer.passes.schedule import SCHEDULE_PASSES
 from hloexplorer.passes.schedule.postprocessing import SCHEDULE_POSTPROCESSING
 from hloexplorer.passes.schedule.scheduler import move_in_schedule
 from hloexplorer.progress import Progress
-from hloexplorer.rewrite.driver import Driver, editor_after, resume
+from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.pipeline import Pass, Pipeline, Stage
+from hloexplorer.rewrite.running import editor_after, resume
 from hloexplorer.rewrite.trace import Trace
 
 

@@ -10,7 +10,7 @@ from hloexplorer.ir.opcodes import COLLECTIVES, synchronous
 from hloexplorer.ir.order import post_order
 from hloexplorer.rewrite.checks import Checklist, RefusedError, describe
 from hloexplorer.rewrite.driver import Driver
-from hloexplorer.rewrite.graph import Graph, LiveComputation, Node
+from hloexplorer.rewrite.graph import LiveComputation, Node
 from hloexplorer.rewrite.patterns import op
 from hloexplorer.rewrite.pipeline import Pass
 from hloexplorer.rewrite.rule import rule
@@ -20,10 +20,6 @@ FLAG = "no_parallel_custom_call"
 _SECTION = "collective_backend_config"
 _KINDS = COLLECTIVES | {"ragged-all-to-all"}
 _STARTS = frozenset(f"{kind}-start" for kind in _KINDS | {"async"})
-
-
-def is_scheduled(graph: Graph) -> bool:
-    return graph.origin.attributes.get("is_scheduled") == "true"
 
 
 def is_collective_start(node: Node) -> bool:
@@ -87,7 +83,7 @@ def _vet(at: Checklist) -> None:
 def _check(at: Checklist, schedule: Schedule) -> None:
     start = at.root
     at.require(
-        is_scheduled(start.computation.graph),
+        start.computation.graph.origin.is_scheduled,
         "the module has a schedule",
         found="its header lacks is_scheduled=true. async-collective-creator and scheduler make one",
     )
@@ -134,7 +130,7 @@ def flag_no_parallel_custom_call(at: Site, start: Node) -> None:
 
 
 def _run(driver: Driver) -> None:
-    if not is_scheduled(driver.graph):
+    if not driver.graph.origin.is_scheduled:
         return
     for computation in driver.computations():
         if any(map(is_collective_start, computation.nodes.values())):

@@ -4,7 +4,6 @@ import dataclasses
 import heapq
 
 from hloexplorer.ir.module import Computation, Module
-from hloexplorer.passes.schedule.postprocessing import is_scheduled
 from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.graph import LiveComputation, Node
 from hloexplorer.rewrite.patterns import ANY, var
@@ -18,7 +17,7 @@ def schedule_module(at: Site) -> None:
     """Each computation's instructions are put in the order in which they will run. A start goes
     as early as it can and a done as late, so that transfers overlap with the other work."""
     graph = at.edit.graph
-    at.require(not is_scheduled(graph), "the module has no schedule yet")
+    at.require(not graph.origin.is_scheduled, "the module has no schedule yet")
     module: Module = graph.freeze()
     computations = {name: _scheduled(graph.computations[name]) for name in module.computations}
     header = {**module.attributes, "is_scheduled": "true"}

@@ -2,7 +2,7 @@
 
 from hloexplorer.ir.opcodes import ELEMENTWISE
 from hloexplorer.ir.reshapes import unmodified_axes
-from hloexplorer.ir.shape import array_shape
+from hloexplorer.passes.simplifier import facts
 from hloexplorer.passes.simplifier.facts import IGNORING_LAYOUT
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import A, broadcast, op, scalar
@@ -23,7 +23,7 @@ _ADDS_NO_ELEMENTS = broadcast(A).where(
 def broadcast_as_reshape(at: Site, a: Node) -> Node:
     """This broadcast repeats nothing: at most it adds dimensions of size one. As a reshape, it
     can merge with the reshapes around it."""
-    at.require(list(at.root.dimensions) == sorted(at.root.dimensions), "the axes keep their order")
+    at.require(facts.is_sorted(at.root.dimensions), "the axes keep their order")
     return at.reshape(a, at.root.shape)
 
 
@@ -153,6 +153,6 @@ def merge_broadcasts(at: Site, a: Node, inner: Node) -> Node:
 def drop_unit_axes_before_broadcast(at: Site, a: Node) -> Node:
     """Dimensions of size one carry nothing. Without them, broadcasts of the same values look
     alike, and the reshape often cancels against another."""
-    kept = [axis for axis, size in enumerate(a.shape.dims) if size != 1]
-    squeezed = at.reshape(a, array_shape(a.dtype, (a.shape.dims[axis] for axis in kept)))
+    kept = facts.long_axes(a.shape)
+    squeezed = at.reshape(a, facts.sizes(a.shape, kept))
     return at.broadcast(squeezed, at.root.shape, (at.root.dimensions[axis] for axis in kept))

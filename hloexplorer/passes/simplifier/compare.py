@@ -1,6 +1,6 @@
 """Rules for compare."""
 
-from hloexplorer.passes.simplifier import facts
+from hloexplorer.passes.simplifier import facts, kinds
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import (
     ONE,
@@ -15,8 +15,7 @@ from hloexplorer.rewrite.patterns import (
 from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
 
-_AGAINST_ZERO = facts.comparing("LT GE", A, ZERO) | facts.comparing("GT LE", ZERO, A)
-_TRUE, _FALSE = facts.boolean(all_equal(1, "true")), facts.boolean(all_equal(0, "false"))
+_AGAINST_ZERO = kinds.comparing("LT GE", A, ZERO) | kinds.comparing("GT LE", ZERO, A)
 
 
 def _known_outcome(at: Site) -> Node:
@@ -50,7 +49,7 @@ def compare_non_negative_with_zero(at: Site, a: Node) -> Node:
 
 @rule(
     "A == A => true",
-    op("compare", facts.integer(A), A),
+    op("compare", kinds.integer(A), A),
     exact=True,
     example="compare(i, i), direction=EQ",
 )
@@ -61,8 +60,8 @@ def compare_with_itself(at: Site) -> Node:
 
 @rule(
     "P != false => P, and P == true => P",
-    any_order(facts.comparing("NE", var("p"), _FALSE))
-    | any_order(facts.comparing("EQ", var("p"), _TRUE)),
+    any_order(kinds.comparing("NE", var("p"), kinds.FALSE))
+    | any_order(kinds.comparing("EQ", var("p"), kinds.TRUE)),
     exact=True,
     example="compare(p, pred[4] all(false)), direction=NE",
 )
@@ -73,9 +72,9 @@ def compare_predicate_with_constant(at: Site, p: Node) -> Node:
 
 @rule(
     "select(A >= B, 1, 0) != 0 => A >= B",
-    facts.comparing(
+    kinds.comparing(
         "NE",
-        op("select", facts.comparing("GE", A, B).named("test"), ONE, all_equal(0, "otherwise")),
+        op("select", kinds.comparing("GE", A, B).named("test"), ONE, all_equal(0, "otherwise")),
         ZERO,
     ),
     exact=True,
@@ -89,7 +88,7 @@ def compare_undoes_select(at: Site, test: Node) -> Node:
 
 @rule(
     "max(A, B) > A => B > A",
-    facts.comparing("GT", any_order(op("maximum", A, B)), A),
+    kinds.comparing("GT", any_order(op("maximum", A, B)), A),
     exact=True,
     example="compare(maximum(x, y), x), direction=GT",
 )
@@ -100,7 +99,7 @@ def compare_maximum_with_operand(at: Site, a: Node, b: Node) -> Node:
 
 @rule(
     "A > min(A, B) => A > B",
-    facts.comparing("GT", A, any_order(op("minimum", A, B))),
+    kinds.comparing("GT", A, any_order(op("minimum", A, B))),
     exact=True,
     example="compare(x, minimum(x, y)), direction=GT",
 )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hloexplorer.ir import literal
-from hloexplorer.passes.simplifier import facts
+from hloexplorer.passes.simplifier import kinds
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import (
     constant,
@@ -48,7 +48,7 @@ def constant_as_iota(at: Site, c: Node) -> Node:
 
 @rule(
     "{0, n, 2n, …} => iota * n",
-    facts.integer(_SEVERAL),
+    kinds.integer(_SEVERAL),
     exact=True,
     example="s32[4] constant({0, 5, 10, 15})",
 )

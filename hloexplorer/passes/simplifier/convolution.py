@@ -4,7 +4,7 @@ from hloexplorer.ir import windows
 from hloexplorer.ir.order import post_order
 from hloexplorer.ir.shape import array_shape
 from hloexplorer.ir.windows import Padding, WindowAxis
-from hloexplorer.passes.simplifier import einsum, facts
+from hloexplorer.passes.simplifier import einsum, facts, kinds
 from hloexplorer.passes.simplifier.facts import IGNORING_LAYOUT, MINDING_LAYOUT
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import (
@@ -46,7 +46,7 @@ _PASSES_SCALE_ON = ("multiply", "reshape", "transpose")
 
 @rule(
     "conv(A * C1, K) * C2 => one multiply, on the smallest of the three",
-    facts.of_type(_CONV, ("bf16", "f32").__contains__, "of type bf16 or f32"),
+    kinds.of_type(_CONV, ("bf16", "f32").__contains__, "of type bf16 or f32"),
     exact=False,
     when={"enable_scalar_multiply_reduction": True},
     example=f"convolution(multiply(x2x8x2, f32[2,8,2] all(3)), y2x2x2), window={{size=2}}, {_LABELS}",
@@ -93,7 +93,7 @@ def _is_used_once(node: Node) -> bool:
 
 @rule(
     "conv(empty, K) => 0",
-    op("convolution", facts.empty(A), var("k")) | op("convolution", A, facts.empty(var("k"))),
+    op("convolution", kinds.empty(A), var("k")) | op("convolution", A, kinds.empty(var("k"))),
     exact=True,
     example=f"convolution(x2x4x0, y2x0x2), window={{size=2}}, {_LABELS}",
 )

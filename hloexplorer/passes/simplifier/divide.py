@@ -3,7 +3,7 @@
 import numpy as np
 
 from hloexplorer.ir import dtypes, literal
-from hloexplorer.passes.simplifier import facts
+from hloexplorer.passes.simplifier import facts, kinds
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import (
     ONE,
@@ -31,7 +31,7 @@ def _is_power_of_two(node: Node) -> bool:
 
 
 def _inexact(pattern: Pattern) -> Pattern:
-    return facts.of_type(pattern, dtypes.is_inexact, "of a floating-point type")
+    return kinds.of_type(pattern, dtypes.is_inexact, "of a floating-point type")
 
 
 def _on_magnitude(at: Site, a: Node, opcode: str, number: int) -> Node:
@@ -44,7 +44,7 @@ def _on_magnitude(at: Site, a: Node, opcode: str, number: int) -> Node:
     return at.like_root("select", is_negative, at.op("negate", result), result)
 
 
-_POWER_OF_TWO = facts.integer(facts.single("c")).where(_is_power_of_two, "a power of two")
+_POWER_OF_TWO = kinds.integer(kinds.single("c")).where(_is_power_of_two, "a power of two")
 
 
 @rule("A / 1 => A", A / ONE, exact=True, example="divide(x, all(1))")
@@ -168,7 +168,7 @@ def divide_by_quotient(at: Site, a: Node, b: Node, c: Node) -> Node:
 
 @rule(
     "convert(P) / broadcast(B) => broadcast(1 / B) * convert(P)",
-    _inexact(op("convert", facts.boolean(var("p"))).named("mask") / broadcast(scalar(B))),
+    _inexact(op("convert", kinds.boolean(var("p"))).named("mask") / broadcast(scalar(B))),
     exact=False,
     example="divide(f32[4] convert(p), f32[4] broadcast(x_))",
 )
@@ -200,7 +200,7 @@ def remainder_as_mask(at: Site, a: Node, c: Node) -> Node:
     return _on_magnitude(at, a, "and", int(facts.single_value(c) or 0) - 1)
 
 
-_IOTA = facts.integer(op("iota")).named("iota")
+_IOTA = kinds.integer(op("iota")).named("iota")
 
 
 def _count(iota: Node) -> int:
@@ -209,7 +209,7 @@ def _count(iota: Node) -> int:
 
 @rule(
     "iota % N => iota",
-    op("remainder", _IOTA, broadcast(facts.single("n"))),
+    op("remainder", _IOTA, broadcast(kinds.single("n"))),
     exact=True,
     example="remainder(s32[4] iota(), iota_dimension=0, s32[4] all(5))",
 )
@@ -223,7 +223,7 @@ def remainder_of_small_iota(at: Site, iota: Node, n: Node) -> Node:
     "(iota + N) % N => iota % N",
     op(
         "remainder",
-        any_order(_IOTA + broadcast(facts.single("n"))),
+        any_order(_IOTA + broadcast(kinds.single("n"))),
         broadcast(var("n")).named("divisor"),
     ),
     exact=True,

@@ -5,6 +5,7 @@ from itertools import accumulate, pairwise
 
 from hloexplorer.ir.reshapes import unmodified_axes
 from hloexplorer.ir.shape import Shape, array_shape
+from hloexplorer.passes.examples import MATMUL
 from hloexplorer.passes.simplifier import einsum, facts
 from hloexplorer.passes.simplifier.dot_strength import (
     DOT,
@@ -24,7 +25,6 @@ from hloexplorer.rewrite.patterns import (
 from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
 
-_MATMUL = "lhs_contracting_dims={1}, rhs_contracting_dims={0}"
 _TABLE = "f32[4,2] constant({{1,2},{3,4},{5,6},{7,9}})"
 
 
@@ -58,7 +58,7 @@ def _require_plain_matrices(at: Site) -> None:
     DOT,
     exact=False,
     when={**IGNORING_LAYOUT, "enable_dot_strength_reduction": True},
-    example=f"dot(x3x4, y), {_MATMUL}",
+    example=f"dot(x3x4, y), {MATMUL}",
 )
 def dot_as_multiply_and_sum(at: Site) -> Node:
     """Each element of A is used once, so a matrix unit gains nothing, and a multiply and a reduce
@@ -72,7 +72,7 @@ def dot_as_multiply_and_sum(at: Site) -> Node:
     _with_constant(op("reshape", op("transpose", A).named("transpose")).named("reshape")),
     exact=False,
     when=IGNORING_LAYOUT,
-    example=f"dot(f32[3,4] reshape(transpose(x3x2x2), dimensions={{0,2,1}}), {_TABLE}), {_MATMUL}",
+    example=f"dot(f32[3,4] reshape(transpose(x3x2x2), dimensions={{0,2,1}}), {_TABLE}), {MATMUL}",
 )
 def rearrange_the_constant_instead(
     at: Site, a: Node, c: Node, transpose: Node, reshape: Node
@@ -109,7 +109,7 @@ def rearrange_the_constant_instead(
     _with_constant(op("concatenate").named("joined")),
     exact=False,
     when=IGNORING_LAYOUT,
-    example=f"dot(concatenate(x3x2, y3x2), dimensions={{1}}, {_TABLE}), {_MATMUL}",
+    example=f"dot(concatenate(x3x2, y3x2), dimensions={{1}}, {_TABLE}), {MATMUL}",
 )
 def dot_each_part(at: Site, c: Node, joined: Node) -> Node:
     """The constant can be cut up at compile time, and then the parts need not be joined."""
@@ -132,7 +132,7 @@ def dot_each_part(at: Site, c: Node, joined: Node) -> Node:
     exact=False,
     when=IGNORING_LAYOUT,
     example=f"""row = dynamic-slice({_TABLE}, i_, s32[] constant(0)), dynamic_slice_sizes={{1,2}}
-        dot(row, f32[2,2] constant({{{{1,2}},{{3,5}}}})), {_MATMUL}""",
+        dot(row, f32[2,2] constant({{{{1,2}},{{3,5}}}})), {MATMUL}""",
 )
 def look_up_the_product(at: Site, c: Node, t: Node, row: Node) -> Node:
     """The product of every row can be made at compile time, and then only looked up."""
@@ -176,7 +176,7 @@ def drop_unit_axes_from_dot(at: Site) -> Node:
     op("dot", op("transpose", A).named("left"), op("transpose", B).named("right")),
     exact=False,
     when=IGNORING_LAYOUT,
-    example=f"dot(transpose(x3x2), dimensions={{1,0}}, transpose(y4x3), dimensions={{1,0}}), {_MATMUL}",
+    example=f"dot(transpose(x3x2), dimensions={{1,0}}, transpose(y4x3), dimensions={{1,0}}), {MATMUL}",
 )
 def transpose_after_dot(at: Site, a: Node, b: Node, left: Node, right: Node) -> Node:
     """One transpose of the result does for those of both operands. If only batch axes move, the
@@ -204,7 +204,7 @@ def transpose_after_dot(at: Site, a: Node, b: Node, left: Node, right: Node) -> 
     DOT,
     exact=False,
     when={**IGNORING_LAYOUT, "enable_move_dot_param_to_rhs": True},
-    example=f"dot(x2x3, add(y3x4, z3x4)), {_MATMUL}",
+    example=f"dot(x2x3, add(y3x4, z3x4)), {MATMUL}",
 )
 def move_parameter_to_the_right(at: Site, a: Node, b: Node) -> Node:
     """Some backends prefer to find the weights on the right."""

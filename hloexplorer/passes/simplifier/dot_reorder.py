@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 
 from hloexplorer.ir.shape import array_shape
 from hloexplorer.ir.windows import Padding
+from hloexplorer.passes.examples import MATMUL
 from hloexplorer.passes.simplifier import einsum, facts
 from hloexplorer.passes.simplifier.facts import IGNORING_LAYOUT
 from hloexplorer.rewrite.graph import Node
@@ -19,7 +20,6 @@ from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
 
 _REORDERING = {**IGNORING_LAYOUT, "use_associative_reordering": True}
-_MATMUL = "lhs_contracting_dims={1}, rhs_contracting_dims={0}"
 
 
 def _fed_by(opcode: str) -> Pattern:
@@ -56,7 +56,7 @@ def _require_saving(at: Site, new: Node, is_partly_left: bool) -> None:
     _fed_by("dot"),
     exact=False,
     when=_REORDERING,
-    example=f"dot(dot(x16x2, y2x16), {_MATMUL}, z16x2), {_MATMUL}",
+    example=f"dot(dot(x16x2, y2x16), {MATMUL}, z16x2), {MATMUL}",
 )
 def reassociate_dots(at: Site, feeder: Node) -> Node:
     """A chain of matrix products can be grouped either way, and one way can be far cheaper. The
@@ -80,7 +80,7 @@ def reassociate_dots(at: Site, feeder: Node) -> Node:
     _fed_by("reverse"),
     exact=False,
     when=_REORDERING,
-    example=f"dot(reverse(x8x3), dimensions={{1}}, y3x2), {_MATMUL}",
+    example=f"dot(reverse(x8x3), dimensions={{1}}, y3x2), {MATMUL}",
 )
 def reverse_the_smaller_operand(at: Site, a: Node, b: Node, feeder: Node) -> Node:
     """Reversing a contracted axis on either side pairs the same elements, so it is done on the
@@ -104,7 +104,7 @@ def reverse_the_smaller_operand(at: Site, a: Node, b: Node, feeder: Node) -> Nod
     _fed_by("pad"),
     exact=False,
     when=_REORDERING,
-    example=f"dot(pad(x3x2, f32[] constant(0)), padding=0_0x3_3, y8x3), {_MATMUL}",
+    example=f"dot(pad(x3x2, f32[] constant(0)), padding=0_0x3_3, y8x3), {MATMUL}",
 )
 def skip_padding_in_dot(at: Site, a: Node, b: Node, feeder: Node) -> Node:
     """The elements of B that meet only zeros need not be multiplied, though an inf there gave NaN."""
@@ -133,7 +133,7 @@ def skip_padding_in_dot(at: Site, a: Node, b: Node, feeder: Node) -> Node:
     _fed_by("broadcast"),
     exact=False,
     when=_REORDERING,
-    example=f"dot(f32[4,8] broadcast(x), dimensions={{0}}, y8x3), {_MATMUL}",
+    example=f"dot(f32[4,8] broadcast(x), dimensions={{0}}, y8x3), {MATMUL}",
 )
 def sum_instead_of_broadcast(at: Site, a: Node, b: Node, feeder: Node) -> Node:
     """Along a repeated axis, A is a common factor of the sum. The sums are in another order."""

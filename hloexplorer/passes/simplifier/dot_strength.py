@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from hloexplorer.ir import dtypes
 from hloexplorer.ir.shape import array_shape
-from hloexplorer.passes.simplifier import einsum, facts
+from hloexplorer.passes.simplifier import einsum, facts, kinds
 from hloexplorer.passes.simplifier.dot_algorithms import MULTIPLIES
 from hloexplorer.passes.simplifier.facts import IGNORING_LAYOUT
 from hloexplorer.rewrite.graph import Node
@@ -80,7 +80,7 @@ def free_sizes(at: Site) -> list[int]:
 
 @rule(
     "dot(empty, B) => 0",
-    op("dot", facts.empty(A), B) | op("dot", A, facts.empty(B)),
+    op("dot", kinds.empty(A), B) | op("dot", A, kinds.empty(B)),
     exact=True,
     when=IGNORING_LAYOUT,
     example="dot(x2x0, y0x3), lhs_contracting_dims={1}, rhs_contracting_dims={0}",

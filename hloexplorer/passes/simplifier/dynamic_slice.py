@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hloexplorer.ir import layouts
 from hloexplorer.ir.windows import Padding
-from hloexplorer.passes.simplifier import facts
+from hloexplorer.passes.simplifier import facts, kinds
 from hloexplorer.passes.simplifier.facts import IGNORING_LAYOUT
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import (
@@ -138,7 +138,7 @@ def dynamic_slice_of_broadcast(at: Site, a: Node, spread: Node) -> Node:
 
 @rule(
     "dynamic_slice(reshape(A)) => reshape(dynamic_slice(A))",
-    _slice_of(facts.unit_reshape(A).named("reshape")),
+    _slice_of(kinds.unit_reshape(A).named("reshape")),
     exact=True,
     when=IGNORING_LAYOUT,
     example="dynamic-slice(f32[4] reshape(x1x4), i_), dynamic_slice_sizes={2}",
@@ -235,7 +235,7 @@ def merge_dynamic_slices(at: Site, a: Node, inner: Node) -> Node:
 
 @rule(
     "update(A, empty) => A",
-    _update_of(A, facts.empty(B)),
+    _update_of(A, kinds.empty(B)),
     exact=True,
     example="dynamic-update-slice(x, y0, i_)",
 )

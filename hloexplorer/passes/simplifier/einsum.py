@@ -84,9 +84,10 @@ def require_saving(at: Site, old: Sequence[Node], new: Sequence[Node], threshold
 
 
 def _flops(node: Node) -> int:
-    source = node.operands[0].shape
     if node.opcode == "reduce":
-        return source.size - node.shape.size
-    return (
-        2 * node.shape.size * math.prod(source.dims[n] for n in node.ints("lhs_contracting_dims"))
-    )
+        return node.operands[0].shape.size - node.shape.size
+    return 2 * node.shape.size * contracted_size(node)
+
+
+def contracted_size(dot: Node) -> int:
+    return math.prod(dot.operands[0].shape.dims[n] for n in dot.ints("lhs_contracting_dims"))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from hloexplorer.ir import dtypes
-from hloexplorer.passes.simplifier import facts
+from hloexplorer.passes.simplifier import facts, kinds
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import (
     ZERO,
@@ -19,10 +19,10 @@ from hloexplorer.rewrite.patterns import (
 from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
 
-_LEAST, _GREATEST = facts.extreme("least", greatest=False), facts.extreme("greatest", greatest=True)
+_LEAST, _GREATEST = kinds.extreme("least", greatest=False), kinds.extreme("greatest", greatest=True)
 _LOW, _HIGH = (
-    broadcast(facts.single("c1")).named("low"),
-    broadcast(facts.single("c2")).named("high"),
+    broadcast(kinds.single("c1")).named("low"),
+    broadcast(kinds.single("c2")).named("high"),
 )
 
 

@@ -1,7 +1,7 @@
 """What the rules need to know about an instruction."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from hloexplorer.ir import attributes, dtypes, layouts, windows
@@ -9,11 +9,6 @@ from hloexplorer.ir.order import post_order
 from hloexplorer.ir.shape import Shape
 from hloexplorer.ir.windows import Padding, WindowAxis
 from hloexplorer.rewrite.graph import Node
-from hloexplorer.rewrite.patterns import (
-    Pattern,
-    is_all,
-    op,
-)
 from hloexplorer.rewrite.site import Site
 
 IGNORING_LAYOUT = {"is_layout_sensitive": False}
@@ -29,40 +24,6 @@ def single_value(node: Node) -> float | None:
     if value is None or value.size != 1 or dtypes.is_complex(node.dtype):
         return None
     return float(value.flat[0]) if dtypes.is_float(node.dtype) else int(value.flat[0])
-
-
-def single(name: str) -> Pattern:
-    """A constant of one element, bare or broadcast."""
-    pattern = op("broadcast constant").named(name)
-    return pattern.where(lambda node: single_value(node) is not None, "a single constant")
-
-
-def empty(pattern: Pattern) -> Pattern:
-    return pattern.where(lambda node: node.shape.is_array and not node.shape.size, "empty")
-
-
-def of_type(pattern: Pattern, test: Callable[[str], bool], meaning: str) -> Pattern:
-    return pattern.where(lambda node: test(node.dtype), meaning)
-
-
-def integer(pattern: Pattern) -> Pattern:
-    return of_type(pattern, dtypes.is_integer, "of an integer type")
-
-
-def boolean(pattern: Pattern) -> Pattern:
-    return of_type(pattern, "pred".__eq__, "of type pred")
-
-
-def extreme(name: str, *, greatest: bool) -> Pattern:
-    """The least or the greatest value of its type, everywhere."""
-
-    def is_extreme(node: Node) -> bool:
-        if dtypes.is_integer(node.dtype):
-            return is_all(node, dtypes.integer_range(node.dtype)[greatest])
-        return dtypes.is_float(node.dtype) and is_all(node, math.inf if greatest else -math.inf)
-
-    meaning = f"the {'greatest' if greatest else 'least'} value of its type"
-    return op("broadcast constant").named(name).where(is_extreme, meaning)
 
 
 def require_non_negative(at: Site, value: Node) -> None:
@@ -107,10 +68,6 @@ def is_unstrided_slice(node: Node) -> bool:
     return node.opcode == "slice" and all(bound.step == 1 for bound in bounds(node))
 
 
-def unstrided(pattern: Pattern) -> Pattern:
-    return pattern.where(is_unstrided_slice, "a slice without strides")
-
-
 def padding(node: Node) -> list[Padding]:
     return windows.read_padding(node.attributes)
 
@@ -145,9 +102,9 @@ def only_moves_unit_axes(reshape: Node) -> bool:
     return sizes(source, long_axes(source)) == sizes(target, long_axes(target))
 
 
-def unit_reshape(operand: Pattern) -> Pattern:
-    meaning = "a reshape that only adds or drops axes of size one"
-    return op("reshape", operand).where(only_moves_unit_axes, meaning)
+def inputs(node: Node) -> list[Node]:
+    """Of a reduction or a scatter: the arrays that it works on, which come first."""
+    return node.operands[: len(node.operands) // 2]
 
 
 def reducer(node: Node) -> str:
@@ -159,13 +116,6 @@ def reducer(node: Node) -> str:
 
 def direction(compare: Node) -> str:
     return compare.attributes["direction"].upper()
-
-
-def comparing(directions: str, lhs: Pattern, rhs: Pattern) -> Pattern:
-    wanted = directions.split()
-    return op("compare", lhs, rhs).where(
-        lambda c: direction(c) in wanted, f"a test of {' or '.join(wanted)}"
-    )
 
 
 def is_from_parameter(node: Node) -> bool:

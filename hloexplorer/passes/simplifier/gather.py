@@ -3,7 +3,7 @@
 from hloexplorer.ir import layouts
 from hloexplorer.ir.reshapes import unmodified_axes
 from hloexplorer.ir.windows import Padding
-from hloexplorer.passes.simplifier import facts
+from hloexplorer.passes.simplifier import facts, kinds
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import (
     A,
@@ -21,7 +21,7 @@ _ELEMENTS = "offset_dims={}, collapsed_slice_dims={0}, start_index_map={0}, inde
 
 @rule(
     "gather(empty) => 0",
-    op("gather", facts.empty(A)),
+    op("gather", kinds.empty(A)),
     exact=True,
     example=f"gather(x3x0, i), {_ROWS}, slice_sizes={{1,0}}",
 )
@@ -161,13 +161,13 @@ def gather_before_reshaped_pad(
 )
 def scatter_of_nothing(at: Site) -> Node:
     """Nothing is written."""
-    targets = at.root.operands[: len(at.root.operands) // 2]
+    targets = facts.inputs(at.root)
     return at.if_compatible(targets[0] if len(targets) == 1 else at.op("tuple", *targets))
 
 
 @rule(
     "scatter(A, no indices, B) => map(A, B)",
-    op("scatter", A, facts.empty(_INDICES), B),
+    op("scatter", A, kinds.empty(_INDICES), B),
     exact=True,
     example="scatter(x, i0, y), update_window_dims={0}, inserted_window_dims={}, scatter_dims_to_operand_dims={}, index_vector_dim=0, to_apply=sum",
 )

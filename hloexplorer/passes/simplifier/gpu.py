@@ -1,7 +1,5 @@
 """The rules in which the GPU's simplifier differs from algsimp."""
 
-import math
-
 from hloexplorer.passes.devices import Device, chosen_device
 from hloexplorer.passes.simplifier import einsum
 from hloexplorer.passes.simplifier.dot_algorithms import MULTIPLIES
@@ -77,8 +75,7 @@ def gpu_dot_as_multiply_and_sum(at: Site) -> Node:
     GEMM can take is better left a dot. The multiply follows the dot's precision algorithm, and
     the sums are in another order."""
     dot, free = at.root, free_sizes(at)
-    contracted = math.prod(dot.operands[0].shape.dims[n] for n in dot.ints("lhs_contracting_dims"))
-    work = sum(max(size, 1) for size in free) * contracted
+    work = sum(max(size, 1) for size in free) * einsum.contracted_size(dot)
     if not any(free):
         at.facts["Why"] = "both sides are vectors"
     elif work < _SMALLEST_FOR_GEMM:

@@ -1,12 +1,11 @@
 """Rules for and, or and not."""
 
-from hloexplorer.passes.simplifier import facts
+from hloexplorer.passes.simplifier import facts, kinds
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import (
     ZERO,
     A,
     Pattern,
-    all_equal,
     any_order,
     constant,
     op,
@@ -14,11 +13,12 @@ from hloexplorer.rewrite.patterns import (
 from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
 
-_TRUE = facts.boolean(all_equal(1, "true"))
-
 
 @rule(
-    "A & true => A", any_order(op("and", A, _TRUE)), exact=True, example="and(p, pred[4] all(true))"
+    "A & true => A",
+    any_order(op("and", A, kinds.TRUE)),
+    exact=True,
+    example="and(p, pred[4] all(true))",
 )
 def and_true(at: Site, a: Node) -> Node:
     """True changes nothing in an and."""
@@ -32,10 +32,10 @@ def and_zero(at: Site, zero: Node) -> Node:
 
 
 def _below(bound: str) -> Pattern:
-    limit = facts.of_type(constant(bound), "s32".__eq__, "of type s32").where(
+    limit = kinds.of_type(constant(bound), "s32".__eq__, "of type s32").where(
         lambda c: c.shape.size == 1, "a single constant"
     )
-    return facts.comparing("LT", A, limit) | facts.comparing("GT", limit, A)
+    return kinds.comparing("LT", A, limit) | kinds.comparing("GT", limit, A)
 
 
 @rule(
@@ -52,7 +52,7 @@ def and_of_upper_bounds(at: Site, a: Node, c1: Node, c2: Node) -> Node:
 
 @rule(
     "A | true => true",
-    any_order(op("or", A, _TRUE)),
+    any_order(op("or", A, kinds.TRUE)),
     exact=True,
     example="or(p, pred[4] all(true))",
 )

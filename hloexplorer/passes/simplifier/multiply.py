@@ -1,7 +1,7 @@
 """Rules for multiply."""
 
 from hloexplorer.ir import dtypes, windows
-from hloexplorer.passes.simplifier import facts
+from hloexplorer.passes.simplifier import facts, kinds
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import (
     ONE,
@@ -33,7 +33,7 @@ def multiply_by_one(at: Site, a: Node) -> Node:
 
 @rule(
     "A * 0 => 0",
-    facts.integer(any_order(ZERO * A)),
+    kinds.integer(any_order(ZERO * A)),
     exact=True,
     example="multiply(i, s32[4] all(0))",
 )
@@ -67,7 +67,7 @@ def square_of_abs(at: Site, a: Node) -> Node:
 
 @rule(
     "A * convert(P) => select(P, A, 0)",
-    any_order(A * op("convert", facts.boolean(var("p")))),
+    any_order(A * op("convert", kinds.boolean(var("p")))),
     exact=False,
     example="multiply(x, f32[4] convert(p))",
 )

@@ -2,7 +2,7 @@
 
 from hloexplorer.ir.shape import array_shape
 from hloexplorer.ir.windows import Padding
-from hloexplorer.passes.simplifier import facts
+from hloexplorer.passes.simplifier import facts, kinds
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import (
     A,
@@ -19,7 +19,7 @@ _PAD = op("pad", A, var("c"))
 
 @rule(
     "pad(empty, c) => broadcast(c)",
-    op("pad", facts.empty(A), var("c")),
+    op("pad", kinds.empty(A), var("c")),
     exact=True,
     example="pad(x0, y_), padding=1_2",
 )

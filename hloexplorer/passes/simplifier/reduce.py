@@ -7,7 +7,7 @@ from hloexplorer.ir import dtypes, layouts
 from hloexplorer.ir.order import post_order
 from hloexplorer.ir.reshapes import unmodified_axes
 from hloexplorer.ir.shape import Shape
-from hloexplorer.passes.simplifier import einsum, facts
+from hloexplorer.passes.simplifier import einsum, facts, kinds
 from hloexplorer.passes.simplifier.facts import IGNORING_LAYOUT
 from hloexplorer.rewrite.equivalence import computation_key, instruction_key
 from hloexplorer.rewrite.graph import Node
@@ -108,7 +108,7 @@ def unwrap_single_reduction(at: Site) -> Node:
 def reduce_as_reshape(at: Site, a: Node) -> Node:
     """Each result takes in one element, and the starting value is dropped: 0.0 + -0.0 was +0.0."""
     result = _first_result(at.root)
-    inputs = at.root.operands[: len(at.root.operands) // 2]
+    inputs = facts.inputs(at.root)
     at.require(
         [x.dtype for x in inputs] == [s.dtype for s in at.root.shape.leaves()], "the type stays"
     )
@@ -119,7 +119,7 @@ def reduce_as_reshape(at: Site, a: Node) -> Node:
 
 @rule(
     "sum(-A) => -sum(A)",
-    facts.of_type(_of(op("negate", A)), dtypes.is_float, "of a floating-point type"),
+    kinds.of_type(_of(op("negate", A)), dtypes.is_float, "of a floating-point type"),
     exact=False,
     when=IGNORING_LAYOUT,
     example="reduce(negate(x), f32[] constant(0)), dimensions={0}, to_apply=sum",
@@ -316,10 +316,10 @@ def _chooses_with(direction: str) -> Pattern:
     """The reducer that JAX writes for argmax and argmin."""
     value, index, other, other_index = map(_parameter, "0123")
     wins = any_order(
-        op("or", facts.comparing(direction, value, other), facts.comparing("NE", value, value))
+        op("or", kinds.comparing(direction, value, other), kinds.comparing("NE", value, value))
     )
     is_earlier_tie = op(
-        "and", facts.comparing("EQ", value, other), facts.comparing("LT", index, other_index)
+        "and", kinds.comparing("EQ", value, other), kinds.comparing("LT", index, other_index)
     )
     first = any_order(op("or", wins, is_earlier_tie))
     return op("tuple", op("select", wins, value, other), op("select", first, index, other_index))
@@ -327,8 +327,8 @@ def _chooses_with(direction: str) -> Pattern:
 
 _ARG_REDUCERS = {"maximum": _chooses_with("GT"), "minimum": _chooses_with("LT")}
 _IDENTITIES = {
-    "maximum": facts.extreme("start", greatest=False),
-    "minimum": facts.extreme("start", greatest=True),
+    "maximum": kinds.extreme("start", greatest=False),
+    "minimum": kinds.extreme("start", greatest=True),
 }
 
 

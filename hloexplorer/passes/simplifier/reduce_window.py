@@ -44,7 +44,7 @@ def _require_padded_with_start(at: Site, c: Node, start: Node) -> None:
 )
 def window_over_scalar(at: Site, a: Node) -> Node:
     """There is one element to take in, and the starting value is dropped: 0.0 + -0.0 was +0.0."""
-    inputs = at.root.operands[: len(at.root.operands) // 2]
+    inputs = facts.inputs(at.root)
     return at.op("tuple", *inputs) if at.root.shape.is_tuple else a
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from hloexplorer.ir import layouts, literal
 from hloexplorer.ir.reshapes import dimension_groups, unmodified_axes
-from hloexplorer.passes.simplifier import facts
+from hloexplorer.passes.simplifier import facts, kinds
 from hloexplorer.passes.simplifier.facts import IGNORING_LAYOUT, MINDING_LAYOUT
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import (
@@ -22,7 +22,7 @@ _RESHAPE = op("reshape", A)
 
 @rule(
     "reshape(empty) => an empty constant",
-    facts.empty(_RESHAPE),
+    kinds.empty(_RESHAPE),
     exact=True,
     example="f32[0,3] reshape(x0)",
 )
@@ -131,7 +131,7 @@ def reshape_of_iota(at: Site, iota: Node) -> Node:
 
 @rule(
     "reshape(update(A, B, i)) => update(reshape(A), reshape(B), i)",
-    facts.unit_reshape(one_user(op("dynamic-update-slice", A, B).named("update"))),
+    kinds.unit_reshape(one_user(op("dynamic-update-slice", A, B).named("update"))),
     exact=True,
     when=IGNORING_LAYOUT,
     example="f32[1,4] reshape(dynamic-update-slice(x, y2, i_))",

@@ -1,11 +1,10 @@
 """Rules for select."""
 
-from hloexplorer.passes.simplifier import facts
+from hloexplorer.passes.simplifier import facts, kinds
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import (
     A,
     B,
-    all_equal,
     one_user,
     op,
     var,
@@ -14,7 +13,6 @@ from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
 
 _P = var("p")
-_TRUE, _FALSE = facts.boolean(all_equal(1, "true")), facts.boolean(all_equal(0, "false"))
 _UPDATE = one_user(op("dynamic-update-slice", A, B).named("update"))
 
 
@@ -26,7 +24,7 @@ def select_between_equals(at: Site, a: Node) -> Node:
 
 @rule(
     "select(true, A, B) => A, and select(false, B, A) => A",
-    op("select", _TRUE, A, B) | op("select", _FALSE, B, A),
+    op("select", kinds.TRUE, A, B) | op("select", kinds.FALSE, B, A),
     exact=True,
     example="select(pred[4] all(true), x, y)",
 )
@@ -48,7 +46,7 @@ def select_on_negation(at: Site, p: Node, a: Node, b: Node) -> Node:
 
 @rule(
     "select(P, true, false) => P",
-    op("select", _P, _TRUE, _FALSE),
+    op("select", _P, kinds.TRUE, kinds.FALSE),
     exact=True,
     example="select(p, pred[4] all(true), pred[4] all(false))",
 )
@@ -59,7 +57,7 @@ def select_true_or_false(at: Site, p: Node) -> Node:
 
 @rule(
     "select(P, false, true) => !P",
-    op("select", _P, _FALSE, _TRUE),
+    op("select", _P, kinds.FALSE, kinds.TRUE),
     exact=True,
     example="select(p, pred[4] all(false), pred[4] all(true))",
 )
@@ -70,7 +68,7 @@ def select_false_or_true(at: Site, p: Node) -> Node:
 
 @rule(
     "select(A > B, A, B) => A | B, for predicates",
-    facts.boolean(op("select", op("compare", A, B).named("test"), A, B)),
+    kinds.boolean(op("select", op("compare", A, B).named("test"), A, B)),
     exact=True,
     example="select(compare(p, q), direction=GT, p, q)",
 )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
 from hloexplorer.ir.windows import Padding, WindowAxis
-from hloexplorer.passes.simplifier import einsum, facts
+from hloexplorer.passes.simplifier import einsum, facts, kinds
 from hloexplorer.passes.simplifier.facts import IGNORING_LAYOUT
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import (
@@ -89,7 +89,7 @@ def slice_inside_pad(at: Site, a: Node, pad: Node) -> Node:
 
 @rule(
     "slice(slice(A)) => slice(A)",
-    facts.unstrided(op("slice", facts.unstrided(op("slice", A)).named("inner"))),
+    kinds.unstrided(op("slice", kinds.unstrided(op("slice", A)).named("inner"))),
     exact=True,
     example="slice(slice(x), slice={[1:4]}), slice={[1:3]}",
 )
@@ -163,7 +163,7 @@ def slice_of_concatenate(at: Site, joined: Node) -> Node:
 
 @rule(
     "last element of a running reduction => reduce",
-    facts.unstrided(op("slice", one_user(op("reduce-window", A, var("start")).named("running")))),
+    kinds.unstrided(op("slice", one_user(op("reduce-window", A, var("start")).named("running")))),
     exact=False,
     when={"enable_window_reduce_to_reduce_replacement": True},
     example="slice(reduce-window(x, f32[] constant(0)), window={size=4 pad=3_0}, to_apply=sum), slice={[3:4]}",
@@ -188,7 +188,7 @@ def slice_of_running_reduction(at: Site, a: Node, start: Node, running: Node) ->
 
 @rule(
     "slice(reshape(A)) => reshape(slice(A))",
-    facts.unstrided(op("slice", op("reshape", A).named("reshape"))),
+    kinds.unstrided(op("slice", op("reshape", A).named("reshape"))),
     exact=True,
     when=IGNORING_LAYOUT,
     example="slice(f32[6,2] reshape(x3x4)), slice={[0:4], [0:2]}",

@@ -19,6 +19,7 @@ from hloexplorer.rewrite.graph import Graph, Node
 
 _SHARE_OF_REGISTERS_FOR_A_TILE = 0.4
 _LARGEST_TILE_BY_WARPS = (256, 1024, 4096)
+_WARPS_OF_A_LOOP = 4
 _TRANSACTION_BYTES = 64
 _BYTES_PER_BLOCK_PER_CLOCK = 32
 _L2_SPEEDUP, _L1_SPEEDUP = 2.5, 8
@@ -94,7 +95,7 @@ def _search(diamond: Diamond, device: Device, shape_size: ShapeSize) -> TileChoi
     for node in filter(diamond.is_input, diamond.nodes):
         reads = [use for use in uses if use.node is node]
         memory += _read_seconds(reads, shape_size(node.shape), blocks, device)
-    seconds = overlap(compute_seconds(flops, blocks, warps, device), memory)
+    seconds = _overlap(_compute_seconds(flops, blocks, warps, device), memory)
     spills = largest > _SHARE_OF_REGISTERS_FOR_A_TILE * device.registers_per_block_limit
     seconds[spills] = math.inf
     valid = np.flatnonzero(is_valid)
@@ -112,11 +113,17 @@ def unfused_seconds(diamond: Diamond, device: Device, shape_size: ShapeSize) -> 
         nodes = post_order([output], lambda n, ends=inputs: () if n in ends else n.operands)  # type: ignore[misc]
         moved = sum(shape_size(node.shape) for node in nodes if node in inputs or node is output)
         flops = sum(flops_per_element(n) * n.shape.size for n in nodes if n not in inputs)
-        threads = max(node.shape.size for node in nodes)
-        blocks = np.array([math.ceil(threads / (4 * device.threads_per_warp))])
-        compute = compute_seconds(np.array([flops]), blocks, np.array([4]), device)
-        total += overlap(compute, moved / reachable(device.memory_bandwidth, blocks, device))[0]
+        total += loop_seconds(max(node.shape.size for node in nodes), flops, moved, device)
     return total
+
+
+def loop_seconds(threads: int, flops: int, byte_count: int, device: Device) -> float:
+    """The time of a plain kernel, with a thread for each element."""
+    blocks = np.array([math.ceil(threads / (_WARPS_OF_A_LOOP * device.threads_per_warp))])
+    compute = _compute_seconds(np.array([flops]), blocks, np.array([_WARPS_OF_A_LOOP]), device)
+    return float(
+        _overlap(compute, byte_count / _reachable(device.memory_bandwidth, blocks, device))[0]
+    )
 
 
 def flops_per_element(node: Node) -> int:
@@ -142,7 +149,7 @@ def _coalescing(use: TiledUse) -> Array:
     return share
 
 
-def reachable(bandwidth: float | Array, blocks: Array, device: Device) -> Array:
+def _reachable(bandwidth: float | Array, blocks: Array, device: Device) -> Array:
     """A few blocks cannot keep the memory system busy."""
     limit: Array = blocks * device.clock_rate_ghz * 1e9 * _BYTES_PER_BLOCK_PER_CLOCK
     return np.minimum(bandwidth, limit)
@@ -158,12 +165,12 @@ def _read_seconds(uses: list[TiledUse], byte_size: int, blocks: Array, device: D
     l1_size = device.core_count * (2048 if device.is_cuda else 16384)
     cached = _L2_SPEEDUP * np.where(first < l1_size, _L1_SPEEDUP, 1)
     again = np.where(first < device.l2_cache_size, cached, coalescing)
-    seconds: Array = first / reachable(device.memory_bandwidth * coalescing, blocks, device)
-    seconds += (total - first) / reachable(device.memory_bandwidth * again, blocks, device)
+    seconds: Array = first / _reachable(device.memory_bandwidth * coalescing, blocks, device)
+    seconds += (total - first) / _reachable(device.memory_bandwidth * again, blocks, device)
     return seconds
 
 
-def compute_seconds(flops: Array, blocks: Array, warps: Array, device: Device) -> Array:
+def _compute_seconds(flops: Array, blocks: Array, warps: Array, device: Device) -> Array:
     fpus = np.minimum(warps * device.threads_per_warp, device.fpus_per_core)
     cores = np.minimum(blocks, device.core_count)
     flops_per_nanosecond = max(1, int(2 * device.clock_rate_ghz))
@@ -171,6 +178,6 @@ def compute_seconds(flops: Array, blocks: Array, warps: Array, device: Device) -
     return seconds
 
 
-def overlap(compute: Array, memory: Array) -> Array:
+def _overlap(compute: Array, memory: Array) -> Array:
     seconds: Array = compute + memory - _COMPUTE_MEMORY_OVERLAP * np.minimum(compute, memory)
     return seconds

@@ -4,8 +4,6 @@ import math
 import re
 from operator import attrgetter
 
-import numpy as np
-
 from hloexplorer.ir.opcodes import ELEMENTWISE
 from hloexplorer.passes.devices import DEVICES, Device
 from hloexplorer.passes.softmax import cost_model
@@ -16,7 +14,6 @@ from hloexplorer.rewrite.graph import Node
 _FREE = {"bitcast", "broadcast", "constant", "iota", "parameter", "reshape", "transpose", "tuple"}
 _MODELLED = ELEMENTWISE | _FREE | {"reduce", "get-tuple-element"}
 _SAME_CHIP = {"h200": "h100", "gh200": "h100", "mi250": "mi200", "mi250x": "mi200"}
-_WARPS = 4
 
 
 def known_card(device_kind: str) -> Device | None:
@@ -40,11 +37,7 @@ def kernel_seconds(fusion: Node, byte_count: int, device: Device) -> float | Non
                 if tile and math.isfinite(tile.seconds):
                     return tile.seconds
     threads = max(leaf.size for node in nodes for leaf in node.shape.leaves())
-    blocks = np.array([math.ceil(threads / (_WARPS * device.threads_per_warp))])
-    flops = np.array([sum(map(_flops, nodes))])
-    compute = cost_model.compute_seconds(flops, blocks, np.array([_WARPS]), device)
-    memory = byte_count / cost_model.reachable(device.memory_bandwidth, blocks, device)
-    return float(cost_model.overlap(compute, memory)[0])
+    return cost_model.loop_seconds(threads, sum(map(_flops, nodes)), byte_count, device)
 
 
 def _flops(node: Node) -> int:

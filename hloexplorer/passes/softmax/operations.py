@@ -8,10 +8,11 @@ from hloexplorer.passes.softmax import SOFTMAX_REWRITER, diamond, fusion
 from hloexplorer.passes.softmax.triton_support import triton_target
 from hloexplorer.progress import Progress
 from hloexplorer.rewrite.checks import Checklist, RefusedError
-from hloexplorer.rewrite.driver import Driver, run_pipeline
+from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.editor import Editor
 from hloexplorer.rewrite.graph import Graph
 from hloexplorer.rewrite.pipeline import Pass, Pipeline, Stage
+from hloexplorer.rewrite.running import run_pipeline
 from hloexplorer.rewrite.trace import Trace
 
 

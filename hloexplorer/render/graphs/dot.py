@@ -1,24 +1,17 @@
-"""A scene as DOT, and DOT laid out by the Graphviz inside pygraphviz's wheel."""
+"""A scene as DOT."""
 
 import html
-import os
-import re
-import threading
 from collections.abc import Iterable
-from functools import cache
-from pathlib import Path
 
 import graphviz
-import pygraphviz
 
 from hloexplorer.ir import attributes
 from hloexplorer.render import palette
+from hloexplorer.render.graphs.layout import bare_svg, draw
 from hloexplorer.render.graphs.scene import Box, Edge, Group, Scene, Stub
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.units import shortened
 
-_GRAPHVIZ = threading.Lock()  # It keeps global state.
-_COMMENT, _GROUP_WITH_ID = re.compile(r"<!--.*?-->\n"), re.compile(r'<g id="\w+"')
 _FONT = "Arial"
 _CHARACTER_WIDTH = 0.54
 _QUICK_LAYOUT_FROM_EDGES = 120
@@ -81,42 +74,8 @@ def _add_scene(graph: graphviz.Digraph, frame: graphviz.Digraph, scene: Scene, p
         _add_edge(frame, edge._replace(source=prefix + edge.source, target=prefix + edge.target))
 
 
-def draw(dot: str, file_format: str, *settings: str) -> bytes:
-    with _GRAPHVIZ:
-        _load_fonts_quietly()
-        return _draw(dot, file_format, *settings)
-
-
-def _draw(dot: str, file_format: str, *settings: str) -> bytes:
-    graph = pygraphviz.AGraph(string=dot)
-    try:
-        return bytes(graph.draw(format=file_format, prog="dot", args=" ".join(settings)))
-    finally:
-        graph.close()
-
-
-@cache
-def _load_fonts_quietly() -> None:
-    """The wheel's old Fontconfig complains, once, about a newer system's files. A notebook would
-    show that as an error."""
-    standard_error = os.dup(2)
-    try:
-        with Path(os.devnull).open("w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        _draw("digraph { a }", "svg")
-    finally:
-        os.dup2(standard_error, 2)
-        os.close(standard_error)
-
-
 def scene_svg(scene: Scene) -> str:
     return bare_svg(draw(scene_dot(scene), "svg"))
-
-
-def bare_svg(document: bytes) -> str:
-    """Without the prologue, comments, ids and line breaks, which only cost a browser time."""
-    svg = _COMMENT.sub("", document[document.index(b"<svg") :].decode())
-    return _GROUP_WITH_ID.sub("<g", svg).replace(">\n", ">")
 
 
 def _add_members(graph: graphviz.Digraph, group: Group, name: str, prefix: str = "") -> None:

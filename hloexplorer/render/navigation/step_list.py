@@ -14,7 +14,7 @@ def by_rule(trace: Trace, query: str = "") -> list[Row]:
 
     def row(group: tuple[str, list[int]]) -> Row:
         name, numbers = group
-        formula = trace.steps[numbers[0] - 1].rule.formula.replace("=>", "⇒")
+        formula = trace.steps[numbers[0] - 1].rule.shown_formula
         return Row(name, formula, len(numbers), children=partial(folded, numbers, step_row))
 
     return folded(grouped(_numbers(trace, query), lambda n: trace.steps[n - 1].rule.name), row)

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from html import escape
-from urllib.parse import quote
 
 import numpy as np
 
 from hloexplorer.render import front_end
-from hloexplorer.run import comparison
+from hloexplorer.render.reports.downloads import download_links, with_svg_link
+from hloexplorer.run import tables
 from hloexplorer.run.comparison import Comparison
 from hloexplorer.run.timing import Timing
 from hloexplorer.units import duration_text
@@ -18,31 +18,25 @@ _TICKS = 4
 
 
 def comparison_html(result: Comparison) -> str:
-    speed = " ".join(map(escape, comparison.speed_sentences(result)))
+    speed = " ".join(map(escape, tables.speed_sentences(result)))
     notes = "".join(f"<li>{escape(note)}</li>" for note in result.notes)
     verdict = f'<span class="hx-verdict">{_SIGNS[result.verdict]} {result.verdict}</span>'
     files = download_links("comparison", result.to_csv(), result.to_json())
-    setting = f'<span class="hx-quiet">{escape(comparison.setting(result))} {files}</span>'
+    setting = f'<span class="hx-quiet">{escape(tables.setting(result))} {files}</span>'
     timings = ""
     if result.timings:
-        figures = table_html(comparison.timing_rows(result), text_columns=1) + _plot(result.timings)
+        figures = table_html(tables.timing_rows(result), text_columns=1) + with_svg_link(
+            "timings", _plot(result.timings)
+        )
         timings = f'<h4>Timings</h4><p>{speed}</p><div class="hx-timings">{figures}</div>'
-    if kernels := comparison.kernel_rows(result):
+    if kernels := tables.kernel_rows(result):
         table, state = table_html(kernels, text_columns=2), "open" * (result.backend == "gpu")
         timings += f"<details {state}><summary>Time in each kernel</summary>{table}</details>"
-    return f"""<style>{front_end.stylesheet("report.css")}</style>
+    return f"""<style>{front_end.stylesheet("report.css", "plots.css")}</style>
 <div class="hx hx-report" data-verdict="{result.verdict}">
-<p>{verdict} {comparison.verdict_meaning(result)} {setting}</p>
-<div class="hx-results">{table_html(comparison.result_rows(result), text_columns=3)}</div>
+<p>{verdict} {tables.verdict_meaning(result)} {setting}</p>
+<div class="hx-results">{table_html(tables.result_rows(result), text_columns=3)}</div>
 {timings}<ul class="hx-notes">{notes}</ul></div>"""
-
-
-def download_links(name: str, csv: str, json: str) -> str:
-    files = (("csv", "text/csv", csv), ("json", "application/json", json))
-    return " ".join(
-        f'<a download="{name}.{suffix}" href="data:{kind},{quote(text)}">{suffix.upper()}</a>'
-        for suffix, kind, text in files
-    )
 
 
 def table_html(rows: Sequence[Sequence[str]], text_columns: int) -> str:
@@ -79,7 +73,7 @@ def _plot(timings: Mapping[str, Timing]) -> str:
         marks.append(f'<text x="{at}" y="{bottom + 14}" text-anchor="middle">{more}{label}</text>')
     for row, (label, timing) in enumerate(timings.items()):
         y, (low, high) = _ROW * row + _ROW // 2, map(x, timing.quartiles)
-        name = comparison.side_name(label)
+        name = tables.side_name(label)
         dots = "".join(f"M{x(s)} {y + n * 7 % 15 - 7}h0" for n, s in enumerate(timing.seconds))
         marks += [
             f'<text x="{_LEFT - 8}" y="{y + 4}" text-anchor="end">{name}</text>',

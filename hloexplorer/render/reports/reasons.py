@@ -18,7 +18,7 @@ def panel_html(kind: str, content: str) -> str:
 def explanation_html(explanation: Explanation) -> str:
     parts = [f"<p><b>{escape(explanation.headline)}</b></p>"]
     for nearest in explanation.attempts[:1]:
-        formula = escape(nearest.rule.formula.replace("=>", "⇒"))
+        formula = escape(nearest.rule.shown_formula)
         parts.append(f"<p>{escape(nearest.rule.name)} <code>{formula}</code></p>")
     parts.append(f"<ul>{''.join(map(_check_html, explanation.checks))}</ul>")
     if others := explanation.attempts[1:]:

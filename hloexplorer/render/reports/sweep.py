@@ -6,9 +6,12 @@ from html import escape
 from typing import NamedTuple
 
 from hloexplorer.render import front_end
-from hloexplorer.render.reports.comparison import download_links, table_html
-from hloexplorer.run.comparison import Comparison, measured_speedup, setting, side_name
-from hloexplorer.run.sweep import Point, case_text, points_csv, points_json, shapes_text
+from hloexplorer.render.reports.comparison import table_html
+from hloexplorer.render.reports.downloads import download_links, with_svg_link
+from hloexplorer.run.cases import case_text, shapes_text
+from hloexplorer.run.comparison import Comparison
+from hloexplorer.run.sweep import Point, points_csv, points_json
+from hloexplorer.run.tables import setting, side_name
 from hloexplorer.units import duration_text
 
 _WIDTH, _HEIGHT, _LEFT, _TOP = 440, 170, 56, 26
@@ -42,7 +45,7 @@ def sweep_html(points: Sequence[Point], *, with_stock: bool) -> str:
 <p class="hx-quiet">Bars span the middle half of the times, and a speed-up's 99% interval. A hollow
 mark does not stand out of the noise.</p><details><summary>Figures</summary>{table}</details>"""
     notes = "".join(f"<li>{escape(note)}</li>" for note in _notes(points))
-    return f"""<style>{front_end.stylesheet("report.css")}</style>
+    return f"""<style>{front_end.stylesheet("report.css", "plots.css")}</style>
 <div class="hx hx-report">{figures}<ul class="hx-notes">{notes}</ul></div>"""
 
 
@@ -54,7 +57,7 @@ def _time(result: Comparison | None, label: str) -> _Mark | None:
 
 
 def _speedup(result: Comparison | None, other: str) -> _Mark | None:
-    if not (result and (ratio := measured_speedup(result, other))):
+    if not (result and (ratio := result.measured_speedup(other))):
         return None
     claimed = result.speedup if other == "before" else result.speedup_over_stock
     words = f"{ratio.estimate:.2f}× ({ratio.low:.2f} – {ratio.high:.2f})"
@@ -77,7 +80,7 @@ def _notes(points: Sequence[Point]) -> Iterator[str]:
     about: dict[str, dict[str, str]] = {}
     for shapes, dtype, result, error in points:
         notes = list(result.notes) if result else [error]
-        if result and not measured_speedup(result):
+        if result and not result.measured_speedup():
             notes.insert(0, f"No speed-up is given, because the results are {result.verdict}.")
         for note in notes:
             # What follows a note's colon may be this input's own figures.
@@ -96,12 +99,14 @@ def _plots(points: Sequence[Point], labels: Sequence[str]) -> str:
         n: [_speedup(point.comparison, n) for point in points] for n in labels if n != "after"
     }
     low, high = _extent(times)
-    plots = _plot("Time", names, times, {t: duration_text(t) for t in _round_numbers(low, high)})
+    dtype, seconds = points[0].dtype, {t: duration_text(t) for t in _round_numbers(low, high)}
+    plots = with_svg_link(f"time-{dtype}", _plot("Time", names, times, seconds))
     if any(ratios["before"]):
         low, high = _extent(ratios)
         ticks = _round_numbers(min(low, 0.9), max(high, 1.1))
-        plots += _plot("Speed-up of after, over", names, ratios, {t: f"{t:g}×" for t in ticks})
-    return f'<h4>{points[0].dtype}</h4><div class="hx-timings">{plots}</div>'
+        plot = _plot("Speed-up of after, over", names, ratios, {t: f"{t:g}×" for t in ticks})
+        plots += with_svg_link(f"speed-up-{dtype}", plot)
+    return f'<h4>{dtype}</h4><div class="hx-timings">{plots}</div>'
 
 
 def _extent(series: Mapping[str, Sequence[_Mark | None]]) -> tuple[float, float]:

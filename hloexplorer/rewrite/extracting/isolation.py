@@ -9,10 +9,10 @@ from hloexplorer.ir.module import Module
 from hloexplorer.ir.parser import parse
 from hloexplorer.progress import Progress
 from hloexplorer.rewrite.changes import Put
-from hloexplorer.rewrite.driver import run_pipeline
 from hloexplorer.rewrite.extracting.excerpt import excerpt, with_idle_entry
 from hloexplorer.rewrite.graph import Graph
 from hloexplorer.rewrite.pipeline import DISABLED_RULES, Pipeline, Stage
+from hloexplorer.rewrite.running import run_pipeline
 from hloexplorer.rewrite.trace import Step, StoppedError, Trace
 
 _WIDENINGS = 8

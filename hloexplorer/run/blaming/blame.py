@@ -44,9 +44,9 @@ def blame(
     start = trace.module_at(first)
     setting = Setting(device_grid(start), backend, max_loop_seconds)
     check_comparable(start, start, setting.grid.size)
-    if random := [each.name for each in start.all_instructions() if each.opcode == "rng"]:
+    if random := start.all_with_opcode("rng"):
         raise HloError(
-            f"'{random[0]}' gives other numbers on every run, so steps cannot be compared."
+            f"'{random[0].name}' gives other numbers on every run, so steps cannot be compared."
         )
     usual, origin = choose_inputs([start], inputs, seed, setting.grid.size)
     with progress.new_progress() as reporter:

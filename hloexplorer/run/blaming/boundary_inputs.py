@@ -47,7 +47,7 @@ def searched_inputs(modules: Sequence[Module], grid: Grid, seed: int) -> Iterato
     indices = index_limits(modules)
     parameters = enumerate(modules[0].entry.parameters)
     # An index stays in range, and so does any integer in a module with loops, which it may count.
-    has_loop = any(each.opcode == "while" for each in modules[0].all_instructions())
+    has_loop = bool(modules[0].all_with_opcode("while"))
     edges = [
         boundary_values(leaf.dtype)
         if dtypes.is_inexact(leaf.dtype) or not (has_loop or number in indices)

@@ -4,15 +4,13 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
-
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
 from hloexplorer.progress import Progress
 from hloexplorer.rewrite.snapshots import SnapshotTrace
 from hloexplorer.rewrite.trace import Trace
 from hloexplorer.run.blaming.boundary_inputs import searched_inputs
-from hloexplorer.run.differences import Difference, difference
+from hloexplorer.run.differences import Difference, difference, stacked_outputs
 from hloexplorer.xla.client import ask_worker
 from hloexplorer.xla.inspection import RunEach, Setting
 from hloexplorer.xla.portable import awaits_partitioning
@@ -31,10 +29,8 @@ class Tolerance(NamedTuple):
 
     def differences(self, module: Module, a: PerDevice, b: PerDevice) -> dict[int, Difference]:
         """By output number, those that count."""
-        shapes = (leaf for leaf in module.entry.root.shape.leaves() if leaf.is_array)
-        found = {}
-        for number, shape in enumerate(shapes):
-            x, y = (np.stack([arrays[number] for arrays in side]) for side in (a, b))
+        found, pairs = {}, zip(stacked_outputs(module, a), stacked_outputs(module, b), strict=True)
+        for number, ((shape, x), (_, y)) in enumerate(pairs):
             if x.tobytes() != y.tobytes():
                 each = difference(x, y, shape.dtype, *self)
                 if each.verdict == "different" or (

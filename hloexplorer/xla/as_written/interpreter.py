@@ -72,7 +72,7 @@ class _Program:
         self.module, self._device = module, device
         self.max_loop_seconds, self.on_instruction = max_loop_seconds, on_instruction
         self.use_counts = cache(_use_counts)
-        self.keeps_order = module.attributes["is_scheduled"] == "true"
+        self.keeps_order = module.is_scheduled
         self._ops: dict[tuple[str, str], Callable[..., Value]] = {}
 
     def put(self, value: Any) -> Value:

@@ -33,7 +33,7 @@ def profile(
     run: Callable[[], object], run_seconds: float, final: Module, devices: Sequence[Any]
 ) -> Profile:
     """From runs of its own, because the profiler slows a run down."""
-    has_loop = any(each.opcode == "while" for each in final.all_instructions())
+    has_loop = bool(final.all_with_opcode("while"))
     if has_loop and run_seconds > _LONGEST_LOOP_SECONDS:
         raise HloError("A loop that runs this long would make too large a profile.")
     runs = max(1, min(_MOST_RUNS, int(_SECONDS_TO_SPEND / run_seconds)))

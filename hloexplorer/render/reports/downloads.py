@@ -1,0 +1,32 @@
+"""Links that hold a report's files, so that they work without a kernel."""
+
+import re
+from urllib.parse import quote
+
+from hloexplorer.render import front_end
+
+_KINDS = {"csv": "text/csv", "json": "application/json", "svg": "image/svg+xml"}
+_MARGIN = 24
+
+
+def download_link(name: str, text: str) -> str:
+    suffix = name.rpartition(".")[2]
+    address = f"data:{_KINDS[suffix]},{quote(text, safe=' =/:,;()')}"
+    return f'<a download="{name}" href="{address}">{suffix.upper()}</a>'
+
+
+def download_links(name: str, csv: str, json: str) -> str:
+    return f"{download_link(f'{name}.csv', csv)} {download_link(f'{name}.json', json)}"
+
+
+def with_svg_link(name: str, plot: str) -> str:
+    """The file is on white, with plain colours: slide programs do not know CSS variables."""
+    sizes = re.findall(r' (?:width|height)="(\d+)"', plot[: plot.index(">")])
+    width, height = (int(size) + 2 * _MARGIN for size in sizes)
+    document = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'font-family="Arial, sans-serif"><style>{front_end.light_stylesheet("plots.css")}</style>'
+        '<rect width="100%" height="100%" fill="white"/>'
+        f'<g transform="translate({_MARGIN} {_MARGIN})">{plot}</g></svg>'
+    )
+    return f'<div class="hx-with-link">{plot}{download_link(f"{name}.svg", document)}</div>'

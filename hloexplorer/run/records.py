@@ -1,0 +1,92 @@
+"""Results as records, and those as CSV and as JSON."""
+
+from __future__ import annotations
+
+import csv
+import dataclasses
+import io
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hloexplorer.run.comparison import Comparison
+
+
+def as_dictionary(result: Comparison) -> dict[str, Any]:
+    fields = dataclasses.asdict(result)
+    for label, timing in result.timings.items():
+        entry = fields["timings"][label]
+        entry |= {name: getattr(timing, name) for name in ("median", "quartiles", "device_seconds")}
+        for figures, kernel in zip(entry["kernels"], timing.kernels, strict=True):
+            figures["bandwidth"] = kernel.bandwidth
+    ratio = result.measured_speedup()
+    return fields | {"speedup_interval": ratio and (ratio.low, ratio.high)}
+
+
+def records(result: Comparison) -> Iterator[dict[str, Any]]:
+    """Each can be read alone, so each has the device and the versions."""
+    context = {"verdict": result.verdict, "device": result.device}
+    context |= {f"{name}_version": number for name, number in result.versions.items()}
+    for label in result.timings or ("before", "after"):
+        module = {"module": label, "description": result.sides.get(label), "kernel": None}
+        timing = result.timings.get(label)
+        yield module | context | (_timing_record(result, label) if timing else {})
+        for kernel in timing.kernels if timing else ():
+            yield (
+                module
+                | context
+                | {
+                    "kernel": kernel.name,
+                    "device_seconds": kernel.seconds,
+                    "launches": kernel.launches,
+                    "estimated_seconds": kernel.estimated_seconds,
+                    "bytes": kernel.byte_count,
+                    "bytes_per_second": kernel.bandwidth,
+                    "peak_bytes_per_second": result.peak_bandwidth,
+                    "fits_in_l2": kernel.fits_in_l2,
+                }
+            )
+
+
+def _timing_record(result: Comparison, label: str) -> dict[str, Any]:
+    timing = result.timings[label]
+    ratio = None if label == "after" else result.measured_speedup(label)
+    return {
+        "median_seconds": timing.median,
+        "lower_quartile_seconds": timing.quartiles[0],
+        "upper_quartile_seconds": timing.quartiles[1],
+        "runs": len(timing.seconds),
+        "speedup_of_after": {"before": result.speedup, "stock": result.speedup_over_stock}.get(
+            label
+        ),
+        "speedup_low": ratio and ratio.low,
+        "speedup_high": ratio and ratio.high,
+        "compile_seconds": timing.compile_seconds,
+        "kernel_count": timing.kernel_count,
+        "device_seconds": timing.device_seconds,
+    }
+
+
+def csv_text(records: Sequence[Mapping[str, Any]]) -> str:
+    """With a column for every key that any record has."""
+    text = io.StringIO()
+    columns = dict.fromkeys(key for record in records for key in record)
+    writer = csv.DictWriter(text, list(columns), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(records)
+    return text.getvalue()
+
+
+def json_text(value: object) -> str:
+    return json.dumps(_finite(value), indent=2)
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no infinity, which is the relative error against zero, so that becomes null."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,114 @@
+"""A comparison in rows and sentences, which its text and its HTML share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from hloexplorer.run.differences import AGREEING
+from hloexplorer.units import counted, duration_text, size_text
+from hloexplorer.xla.protocol import Kernel
+
+if TYPE_CHECKING:
+    from hloexplorer.run.comparison import Comparison
+
+
+_VERDICT_MEANINGS = {
+    "identical": "Every bit agrees.",
+    "close": "The results differ, within the tolerance.",
+    "inconclusive": "The results agree, but that shows little here.",
+    "different": "The results differ by more than the tolerance.",
+}
+_KERNELS_SHOWN = 8
+
+
+def verdict_meaning(result: Comparison) -> str:
+    return _VERDICT_MEANINGS[result.verdict]
+
+
+def setting(result: Comparison) -> str:
+    sides = "".join(f" {label.title()}: {words}." for label, words in result.sides.items())
+    return f"Ran on {result.device} with JAX {result.jax_version}, using {result.inputs}.{sides}"
+
+
+def side_name(label: str) -> str:
+    return "stock XLA" if label == "stock" else label
+
+
+def result_rows(result: Comparison) -> list[list[str]]:
+    rows = [["Output", "Run", "Verdict", "Max abs", "Max rel", "Max ULP", "NaN ≠", "Inf ≠"]]
+    for output in result.outputs:
+        titles = (f"{output.name} {output.shape}", "")
+        runs = {"as written": output.as_written, "compiled": output.compiled}
+        for title, (run, d) in zip(titles, runs.items(), strict=True):
+            counts = (f"{count:,}" for count in (d.max_ulp, d.nan_mismatches, d.inf_mismatches))
+            rows.append(
+                [title, run, d.verdict, f"{d.max_absolute:.3g}", f"{d.max_relative:.3g}", *counts]
+            )
+    return rows
+
+
+def timing_rows(result: Comparison) -> list[list[str]]:
+    rows = [["Module", "Median", "Middle half", "In kernels", "Kernels", "Compile", "Runs"]]
+    for label, timing in result.timings.items():
+        triton = f" ({timing.triton_kernel_count} Triton)" if timing.triton_kernel_count else ""
+        rows.append(
+            [
+                side_name(label),
+                duration_text(timing.median),
+                " – ".join(map(duration_text, timing.quartiles)),
+                _duration_or_blank(timing.device_seconds),
+                f"{timing.kernel_count}{triton}",
+                duration_text(timing.compile_seconds),
+                str(len(timing.seconds)),
+            ]
+        )
+    return _without_empty_columns(rows)
+
+
+def kernel_rows(result: Comparison) -> list[list[str]]:
+    """Each module's slowest kernels. Empty if there is no profile."""
+    rows = [["Module", "Kernel", "Launches", "Time", "Cost model", "Bandwidth", "Of peak", "L2"]]
+    for label, timing in result.timings.items():
+        shown, rest = timing.kernels[:_KERNELS_SHOWN], timing.kernels[_KERNELS_SHOWN:]
+        if rest:
+            launches, seconds = sum(k.launches for k in rest), sum(k.seconds for k in rest)
+            shown += (Kernel(counted(len(rest), "other"), launches, seconds),)
+        for n, kernel in enumerate(shown):
+            speed, peak = kernel.bandwidth, result.peak_bandwidth
+            rows.append(
+                [
+                    "" if n else side_name(label),
+                    kernel.name,
+                    f"{kernel.launches:g}",
+                    duration_text(kernel.seconds),
+                    _duration_or_blank(kernel.estimated_seconds),
+                    f"{size_text(speed)}/s" if speed else "",
+                    f"{speed / peak:.0%}" if speed and peak else "",
+                    "fits" if kernel.fits_in_l2 else "",
+                ]
+            )
+    return _without_empty_columns(rows)
+
+
+def _without_empty_columns(rows: Sequence[Sequence[str]]) -> list[list[str]]:
+    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _duration_or_blank(seconds: float | None) -> str:
+    return "" if seconds is None else duration_text(seconds)
+
+
+def speed_sentences(result: Comparison) -> list[str]:
+    if not result.timings:
+        return []
+    if result.verdict not in AGREEING:
+        return [f"No speed-up is given, because the results are {result.verdict}."]
+    ratios = {"before": result.speedup, "stock XLA": result.speedup_over_stock}
+    return [
+        f"After is {max(ratio, 1 / ratio):.2f}× {'faster' if ratio > 1 else 'slower'} than {other}."
+        if ratio
+        else f"No difference between after and {other} stands out of the noise."
+        for other, ratio in ratios.items()
+    ]
