@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from hloexplorer.cli import compare, doctor, lab, opt, render
 from hloexplorer.errors import HloError
+from hloexplorer.versions import versions
 
 _ERROR, _INTERRUPTED = 2, 130
 _SUBCOMMANDS = (lab, opt, render, compare, doctor)
@@ -34,6 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "hloexplorer", description="See XLA's compiler passes at work."
     )
+    parser.add_argument("--version", action="version", version=versions()["hloexplorer"])
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for subcommand in _SUBCOMMANDS:
         subcommand.add_parser(commands.add_parser).set_defaults(command=subcommand.run)

@@ -66,7 +66,12 @@ def device_lists(collective: Instruction, grid: Grid) -> list[tuple[int, ...]]:
     else:
         rows = devices.T.reshape(grid.partitions, grid.replicas, 1)
     listed = _listed(collective)
-    if not listed and pairs_text(collective) is None:
+    is_pairs = pairs_text(collective) is not None
+    for ids in zip(*listed, strict=False) if is_pairs else [sum(listed, ())]:
+        if len(set(ids)) < len(ids):
+            where = "sources, or among its targets" if is_pairs else "groups"
+            raise HloError(f"'{collective.name}' has a device twice among its {where}.")
+    if not listed and not is_pairs:
         listed = [tuple(range(rows.shape[1]))]
     return [tuple(row[list(ids)].reshape(-1).tolist()) for row in rows for ids in listed]
 

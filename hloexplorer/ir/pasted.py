@@ -12,7 +12,7 @@ from hloexplorer.ir.limits import MAX_INPUT_BYTES
 from hloexplorer.ir.scanner import COMPUTATION_START, INSTRUCTION_START, NAME
 
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*+[mK]")
-_PYTHON_STRING = re.compile(r"""\s*+('[^\n]*'|"[^\n]*")\s*+""")
+_PYTHON_STRING = re.compile(r"""\s*+(?:Out ?\[\d++\]:\s*+)?('[^\n]*'|"[^\n]*")\s*+""")
 # XLA's logger starts every line of a module with the time and its own source line.
 _LINE_PREFIX = re.compile(r"^(?![ \t]*+//)(?:[^\n\"\]]{0,200}\.cc:\d+\]|>)", re.M)
 _QUOTED_HEADER = re.compile(r"^> ?(?:HloModule|```)", re.M)
@@ -36,6 +36,8 @@ _HLO_LINE = re.compile(
 _DAMAGED_LINE = re.compile(
     r"^[ \t]*+(?:(?i:hlo)\w|/\*|%|[^\n:]{0,200}?\][{}\d,]*+ [a-z-]++\()", re.M
 )
+# The lines that it quotes, such as `y = f(x)`, can read as instructions.
+_TRACEBACK = re.compile(r"^Traceback \(most recent call last\):(?:\n[ \t][^\n]*+)*+", re.M)
 _LONGEST_PREFIX, _LONGEST_COMMENT = 1000, 100_000
 
 
@@ -70,7 +72,7 @@ def pieces_of(text: str, file: str = "") -> list[Piece]:
 
 def holds_hlo(text: str, offset: int) -> bool:
     """Whether any line from here on reads as part of a module."""
-    return bool(_HLO_LINE.search(text[offset:]))
+    return bool(_HLO_LINE.search(_TRACEBACK.sub("", text[offset:])))
 
 
 def is_damaged(text: str, offset: int) -> bool:
@@ -88,7 +90,20 @@ def _plain(text: str) -> str:
         text = _TERMINAL_COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
     if ".cc:" in text or _QUOTED_HEADER.search(text, 0, _LONGEST_COMMENT):
         return _LINE_PREFIX.sub(lambda prefix: " " * len(prefix[0]), text)
-    return text
+    return _without_own_prefix(text)
+
+
+def _without_own_prefix(text: str) -> str:
+    """A launcher or test runner may start every line as it does the header's, but for digits."""
+    offset = text.find("HloModule")
+    prefix = _before(text, offset).rstrip() if offset > 0 else ""
+    if not prefix or _COMMENT_OR_STRING.search(prefix):
+        return text
+    parts = map(re.escape, re.split(r"[0-9]+", prefix))
+    pattern = re.compile(rf"^{'[0-9]++'.join(parts)}(?=\s|$)", re.M)
+    if not pattern.match(text, text.find("\n", offset) + 1):
+        return text
+    return pattern.sub(lambda found: " " * len(found[0]), text)
 
 
 def _fenced_blocks(text: str) -> Iterator[tuple[str, int]]:

@@ -17,11 +17,13 @@ from hloexplorer.loading.files import load
 from hloexplorer.loading.partitioning import stacked_shards
 from hloexplorer.passes.zoom import Zoom, counterpart, zoom
 from hloexplorer.rewrite.snapshots import Snapshot, SnapshotTrace
+from hloexplorer.units import counted
 from hloexplorer.xla.client import ask_worker
 from hloexplorer.xla.flags import read_flags
 from hloexplorer.xla.gpu_targets import TARGETS, target_config, target_named_in
 
 Examples: TypeAlias = tuple[Array | None, ...]
+_CONVERSION = "(conversion to HLO)"
 
 
 class CompilerTrace(SnapshotTrace):
@@ -33,11 +35,16 @@ class CompilerTrace(SnapshotTrace):
         module: str | int | None,
         examples: Sequence[Examples] = (),
         keep_alive: object = None,
+        unconverted: Path | None = None,
     ) -> None:
-        """`examples` has the whole arrays, and then their shards. A module gets those that fit."""
+        """`examples` has the whole arrays, and then their shards. A module gets those that fit.
+        `unconverted` holds the program as it was before XLA got it."""
         found = modules_in(directory)
         name = _chosen(found, module)
         self.files = found[name]
+        if unconverted:
+            self.files[0] = self.files[0]._replace(pass_name=_CONVERSION)
+            self.files.insert(0, DumpFile(unconverted, "", "", unconverted.stat().st_size))
         self.modules = tuple(found)
         """The names of all the modules in the directory."""
         self.name, self.directory = name, directory
@@ -45,7 +52,9 @@ class CompilerTrace(SnapshotTrace):
         super().__init__(list(map(self._snapshot, self.files)))
 
     def _snapshot(self, file: DumpFile) -> Snapshot:
-        if file.pass_name.startswith("("):
+        if file.pass_name == _CONVERSION:
+            explanation = "JAX's conversion folds identities such as x + 0 before any pass runs."
+        elif file.pass_name.startswith("("):
             explanation = "XLA changed the module here, outside any pass that it names."
         else:
             explanation = "XLA's own pass, known only by the module before and after it."
@@ -87,7 +96,7 @@ class CompilerTrace(SnapshotTrace):
 
     def __repr__(self) -> str:
         others = f", one of {len(self.modules)} modules" * (len(self.modules) > 1)
-        return f"<Trace of XLA on {self.name}{others}: {len(self.steps)} passes changed it>"
+        return f"<Trace of XLA on {self.name}{others}: {counted(len(self.steps), 'step')}>"
 
 
 def _chosen(found: Mapping[str, list[DumpFile]], wanted: str | int | None) -> str:
@@ -130,7 +139,7 @@ def xla_trace(
     `target` is "cpu", "gpu" for the local one, or a card such as "h100", which need not be there.
     By default it is where JAX would run. `flags` are XLA's, such as `xla_gpu_enable_triton_gemm`.
     """
-    from hloexplorer.loading.jax_functions import lower, typed_examples
+    from hloexplorer.loading.jax_functions import before_folding, lower, typed_examples
     from hloexplorer.xla import tracing
 
     name = str(target).lower() if target else None
@@ -141,7 +150,7 @@ def xla_trace(
     chosen_flags = read_flags(flags)
     platform = "cuda" if name in TARGETS else "cpu" if name == "cpu" else None
     lowered, examples = lower(fn, args, kwargs, static_argnums, static_argnames, platform)
-    job = tracing.dump_job(lowered, keeps_constants=False)
+    job = tracing.dump_job(lowered, is_unfolded=False)
     folder = tempfile.TemporaryDirectory(prefix="hloexplorer-")
     job = dataclasses.replace(
         job,
@@ -159,6 +168,9 @@ def xla_trace(
     # A GPU's autotuner dumps the kernels that it tries, each as a later module.
     first, files = min(modules_in(Path(folder.name)).items())
     typed = typed_examples(load(files[0].path, verify=False), examples)
-    return CompilerTrace(
-        Path(folder.name), first, [typed, tuple(stacked_shards(typed, shards))], folder
-    )
+    unconverted = None
+    if job.device_count == 1 and (written := before_folding(lowered)):
+        unconverted = Path(folder.name, "as_written.txt")
+        unconverted.write_text(str(written), encoding="utf-8")
+    both = [typed, tuple(stacked_shards(typed, shards))]
+    return CompilerTrace(Path(folder.name), first, both, folder, unconverted)

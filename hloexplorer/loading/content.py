@@ -23,6 +23,7 @@ Choice: TypeAlias = str | int | None
 _GZIP = b"\x1f\x8b"
 # A proto starts with field 1, whose tag is a newline. The tags after it are in no text.
 _PROTO = re.compile(rb"\n.{0,2000}?[\x00-\x08\x0e-\x1a]", re.DOTALL)
+_FILE_NAME = re.compile(r"[^\n=]{1,400}\.(?:hlo|txt|gz|pb|mlir)")
 _MODULES_LISTED = 12
 
 
@@ -43,6 +44,8 @@ def parse(
     if not isinstance(text, str | bytes):
         kind = type(text).__name__
         raise HloError(f"parse takes HLO text or bytes, not {kind}. For a file, use load.")
+    if isinstance(text, str) and _FILE_NAME.fullmatch(text):
+        raise HloError(f"parse takes HLO text, and {text!r} is a file's name. Use load.")
     return read(text, "", verify=verify, choice=module, group=group)
 
 

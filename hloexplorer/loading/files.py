@@ -36,7 +36,9 @@ def load(
     try:
         content = _content(path, name)
     except IsADirectoryError:
-        raise HloError(f"{path} is a directory. For XLA's dumps, use load_dump.") from None
+        raise HloError(
+            f"{path} is a directory. For XLA's dumps, use load_dump, or give one file."
+        ) from None
     except (OSError, ValueError, RuntimeError) as error:
         raise HloError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
     return read(content, name, verify=verify, choice=module, group=group)

@@ -2,7 +2,9 @@
 
 import dataclasses
 import traceback
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import sub
 from pathlib import Path
 from typing import Any
 
@@ -33,10 +35,20 @@ def from_jax(
         return parse(text, verify=False)
     lowered, examples = lower(fn, args, kwargs, static_argnums, static_argnames)
     if tracing.has_shard_map(lowered):
-        job = tracing.dump_job(lowered, keeps_constants=True)
+        job = tracing.dump_job(lowered, is_unfolded=True)
         if job.device_count > 1:
             return _finished(*per_device_module(job, examples))
     return _finished(parse(tracing.lowered_text(lowered), verify=False), examples)
+
+
+def before_folding(lowered: Any) -> Module | None:
+    """The program as written, if JAX's conversion to HLO folds any of it away."""
+    written, folded = (
+        _finished(parse(tracing.lowered_text(lowered, is_unfolded=each), verify=False), [])
+        for each in (True, False)
+    )
+    counts = (Counter(op.opcode for op in each.all_instructions()) for each in (written, folded))
+    return written if any(opcode != "broadcast" for opcode in sub(*counts)) else None
 
 
 def _finished(module: Module, examples: list[dtypes.Array | None]) -> Module:

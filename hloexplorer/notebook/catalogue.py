@@ -74,4 +74,4 @@ def _searchable(entry: Entry) -> str:
 
 def catalogue(search: str = "") -> Catalogue:
     """A widget that lists the rules, or those that match the search, each with its example."""
-    return Catalogue(search)
+    return Catalogue(str(search))

@@ -95,6 +95,8 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
 
         `steps` is one step, or a page's first and last, as `(10, 40)`.
         """
+        if not isinstance(path, str | PathLike):
+            raise HloError(f"save takes a file's name, such as 'trace.html', not {path!r}.")
         with self._stage.lock:
             export.save(self.view, Path(path).expanduser(), steps, self._results_html())
 

@@ -10,6 +10,7 @@ from hloexplorer.errors import HloError
 from hloexplorer.notebook.background import BackgroundJob
 from hloexplorer.notebook.still import WithStill
 from hloexplorer.passes.registry import PassChoice, build_pipeline
+from hloexplorer.render.reports.downloads import without_links
 from hloexplorer.render.reports.sweep import sweep_html
 from hloexplorer.run import cases
 from hloexplorer.run.cases import Shapes
@@ -95,7 +96,7 @@ class Sweep(WithStill, widgets.VBox):  # type: ignore[misc]
         return points_json(self.points)
 
     def picture(self) -> str:
-        return str(self._report.value)
+        return without_links(self._report.value)
 
     def _prepare(self) -> Callable[[], None]:
         ticked = [name for name, box in self._dtypes.items() if box.value]

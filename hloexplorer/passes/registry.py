@@ -1,6 +1,6 @@
 """The passes by name, and the pipelines that users build from them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, cast
 
 from hloexplorer import progress
@@ -57,7 +57,7 @@ def build_pipeline(
     if passes is None:
         chosen = Pipeline(DEFAULT_STAGES).passes
     else:
-        is_one = isinstance(passes, str | Pass | Rule)
+        is_one = isinstance(passes, str) or not isinstance(passes, Iterable)
         chosen = [pass_named(each) for each in cast(Any, [passes] if is_one else passes)]
     return Pipeline((Stage(tuple(chosen), fixed_point),), options)
 

@@ -1,5 +1,6 @@
 """The values that a module is run on: the user's, JAX's examples, or seeded ones."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -79,16 +80,21 @@ def _by_number(given: object, parameters: Sequence[Instruction]) -> dict[int, An
         return {}
     names = [parameter.name for parameter in parameters]
     if isinstance(given, Mapping):
-        for name in given:
-            if name not in names:
-                raise HloError(f"There is no parameter {name!r}.{suggestion(str(name), names)}")
-        return {names.index(name): value for name, value in given.items()}
+        return {_number_of(name, names): value for name, value in given.items()}
     listed = list(given) if isinstance(given, list | tuple) else [given]
     if len(listed) != len(parameters):
         raise HloError(
             f"The module takes {counted(len(parameters), 'input')}, but was given {len(listed)}."
         )
     return dict(enumerate(listed))
+
+
+def _number_of(name: object, names: list[str]) -> int:
+    """JAX calls the argument `x` something like `x.1`."""
+    alike = [each for each in names if each.rpartition(".")[0] == name]
+    if name in names or len(alike) == 1:
+        return names.index(str(name) if name in names else alike[0])
+    raise HloError(f"There is no parameter {name!r}.{suggestion(str(name), names)}")
 
 
 def _fitted(value: Any, shape: Shape, name: str, device_count: int) -> Iterator[list[Array]]:
@@ -101,7 +107,7 @@ def _fitted(value: Any, shape: Shape, name: str, device_count: int) -> Iterator[
         return
     wanted = shape.text(layout=False)
     try:
-        array = np.asarray(value)
+        array = _as_array(value)
         with np.errstate(all="ignore"):
             typed = array.astype(dtypes.numpy_dtype(shape.dtype))
     except (TypeError, ValueError) as error:
@@ -115,6 +121,14 @@ def _fitted(value: Any, shape: Shape, name: str, device_count: int) -> Iterator[
         yield [np.asarray(part) for part in typed]
     else:
         raise HloError(f"The input for '{name}' has shape {list(array.shape)}, not {wanted}.")
+
+
+def _as_array(value: Any) -> Array:
+    if "jax" not in sys.modules:
+        return np.asarray(value)
+    from hloexplorer.xla.tracing import as_numpy
+
+    return as_numpy(value)
 
 
 def _seeded(shape: Shape, integer_limit: int, generator: np.random.Generator) -> Array:

@@ -6,6 +6,7 @@ from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
 from hloexplorer.loading.sources import as_module
 from hloexplorer.rewrite.trace import Trace
+from hloexplorer.run.comparable import first_comparable_step, signature
 from hloexplorer.xla.flags import flag_pair, flags_text
 from hloexplorer.xla.protocol import Flags, Variant
 
@@ -44,11 +45,21 @@ def choose_sides(
     if after is not None:
         raise HloError("compare takes two modules, or one trace.")
     disabled = passes_under_study(before)
+    if steps is None and (partitioned := first_comparable_step(before)):
+        steps = partitioned, len(before.steps)
     if steps is None:
         return Sides((before.before, before.after), disabled, flag_pair(flags))
     if not (isinstance(steps, tuple | list) and len(steps) == 2):
         raise HloError(f"steps takes two numbers, as in (0, {len(before.steps)}), not {steps!r}.")
-    a, b = (before.module_at(step).with_inputs_of(before.before) for step in steps)
+    a, b = (
+        each if each.example_inputs else each.with_inputs_of(before.before)
+        for each in map(before.module_at, steps)
+    )
+    if signature(a) != signature(b) and (partitioned := first_comparable_step(before)):
+        raise HloError(
+            f"From step {partitioned} on, the module is partitioned: each device takes and gives "
+            "its own part. Compare two steps on the same side of that."
+        )
     return Sides((a, b), disabled, flag_pair(flags), (int(steps[0]), int(steps[1])))
 
 

@@ -28,6 +28,8 @@ def with_plain_ops(
         for node in computation.in_text_order():
             _check_runnable(node)
             editor.set_attributes(node, _ANNOTATIONS)
+            if "xla.sdy." in node.attributes.get("frontend_attributes", ""):  # Names a mesh.
+                editor.set_attributes(node, {"frontend_attributes": None})
             if node.opcode.endswith("-done") and synchronous(node.opcode) not in _COMMUNICATING:
                 _make_synchronous(editor, node)
         for node in list(computation.nodes.values()):
@@ -78,9 +80,20 @@ def awaits_partitioning(instruction: Instruction) -> bool:
     )
 
 
+def _is_callback(node: Node) -> bool:
+    """The function stayed in the process that traced it, and XLA crashes without it."""
+    return node.instruction.custom_call_target.endswith(
+        ("python_cpu_callback", "python_gpu_callback")
+    )
+
+
 def _check_runnable(node: Node) -> None:
     if node.opcode in ("infeed", "outfeed") or node.attributes.get("is_host_transfer") == "true":
         raise HloError(f"'{node.name}' cannot run: this {node.opcode} needs a host program.")
+    if _is_callback(node) and any(leaf.is_array for leaf in node.shape.leaves()):
+        raise HloError(
+            f"'{node.name}' cannot run: it calls back into Python, as pure_callback does."
+        )
     if awaits_partitioning(node.instruction):
         raise HloError(f"'{node.name}' cannot run: this shard_map is not partitioned yet.")
 
@@ -121,6 +134,9 @@ def _restate(at: Site) -> None:
         _become(at, "copy", node.operands)
     elif node.instruction.custom_call_target in GEMM_TARGETS:
         _become(at, "tuple" if node.shape.is_tuple else "copy", gemm_results(at))
+    elif _is_callback(node):  # One that gives no value, such as a debug print.
+        tokens = [at.op("after-all", shape=each) for each in node.shape.elements]
+        _become(at, "tuple" if node.shape.is_tuple else "after-all", tokens)
     elif node.opcode == "bitcast":
         _restate_bitcast(at)
     elif node.opcode == "constant" and literal.is_elided(node.instruction.payload):

@@ -1,6 +1,7 @@
 """What passes between the user's process and the worker: HLO text and arrays, never functions."""
 
 import os
+import re
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -14,6 +15,7 @@ from hloexplorer.ir.dtypes import Array
 MAX_LOOP_SECONDS = 20.0
 JOIN_SECONDS = 120.0
 _SECONDS_BETWEEN_REPORTS = 0.1
+_DUMP_FLAG = re.compile(r"""--xla_dump_\w+(?:=(?:"[^"]*"|'[^']*'|\S*))?""")
 
 PerDevice: TypeAlias = list[list[Array]]
 """For each device, the arrays of the flattened parameters or of the flattened result."""
@@ -23,9 +25,14 @@ NO_FLAGS: Flags = MappingProxyType({})
 
 
 def child_environment() -> dict[str, str]:
-    """For a Python that imports what this one does, and leaves the GPU's memory to others."""
-    path = os.pathsep.join(filter(None, sys.path))
-    return {**os.environ, "PYTHONPATH": path, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    """For a Python that imports what this one does, and leaves the user's GPU memory and dump
+    directory alone."""
+    return {
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+        "XLA_FLAGS": _DUMP_FLAG.sub("", os.environ.get("XLA_FLAGS", "")).strip(),
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    }
 
 
 class Status(NamedTuple):

@@ -88,6 +88,11 @@ def lower(
 def _example(leaf: Any) -> Array | None:
     if isinstance(leaf, jax.ShapeDtypeStruct | jax.core.Tracer):
         return None
+    return as_numpy(leaf)
+
+
+def as_numpy(leaf: Any) -> Array:
+    """A copy. A random key gives its bits, which are what a module takes."""
     if isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
         leaf = jax.random.key_data(leaf)
     return np.array(leaf)
@@ -103,8 +108,11 @@ def compiled_text(value: object) -> str | None:
     return jax_api.compiled_text(value.runtime_executable()) if is_compiled else None  # type: ignore[attr-defined]
 
 
-def lowered_text(lowered: Any) -> str:
-    with _stablehlo(lowered, True) as module, jax_api.xla_errors("JAX cannot convert this to HLO"):
+def lowered_text(lowered: Any, *, is_unfolded: bool = True) -> str:
+    with (
+        _stablehlo(lowered, is_unfolded) as module,
+        jax_api.xla_errors("JAX cannot convert this to HLO"),
+    ):
         return jax_api.stablehlo_to_text(module)
 
 
@@ -112,13 +120,13 @@ def has_shard_map(lowered: Any) -> bool:
     return bool(_SHARD_MAP.search(_outline(lowered)))
 
 
-def dump_job(lowered: Any, *, keeps_constants: bool) -> CompileWithDump:
+def dump_job(lowered: Any, *, is_unfolded: bool) -> CompileWithDump:
     """What the worker needs to compile it as JAX would."""
     text = _outline(lowered)
     # A program on an abstract mesh says that it has one partition.
     meshes = (math.prod(map(int, _AXIS_SIZE.findall(axes))) for axes in _MESH.findall(text))
     count = max(map(int, [1, *_PARTITIONS.findall(text), *meshes]))
-    with _stablehlo(lowered, keeps_constants) as module:
+    with _stablehlo(lowered, is_unfolded) as module:
         main = ir.SymbolTable(module.operation)["main"]
         free = [
             [not _SHARDING.search(str(each)) for each in attributes] or [True]
@@ -135,11 +143,11 @@ def _outline(lowered: Any) -> str:
 
 
 @contextmanager
-def _stablehlo(lowered: Any, keeps_constants: bool) -> Iterator[Any]:
+def _stablehlo(lowered: Any, is_unfolded: bool) -> Iterator[Any]:
     original = lowered.compiler_ir("stablehlo")
     with original.context, ir.Location.name(BARRIER_NAME):
         module = ir.Module.parse(jax_api.bytecode(original))  # JAX caches the original.
-        if keeps_constants:
+        if is_unfolded:
             put_barriers_against_folding(module)
         yield module
 

@@ -44,6 +44,10 @@ FORMS = {
     "every line logged": lambda text: re.sub("(?m)^", LOG, text),
     "Python source": lambda text: f'import jax\nhlo = """\n{text}"""\nprint(hlo)\n',
     "repr": repr,
+    "a notebook's output": lambda text: f"Out[3]: {text!r}",
+    "traceback": lambda text: (
+        f'{text}Traceback (most recent call last):\n  File "a.py"\n    y = f(x)\nValueError: no\n'
+    ),
 }
 
 
@@ -51,6 +55,12 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_it_reads_as_the_clean_text_does(form, text):
     assert hx.parse(FORMS[form](text)) == hx.parse(text)
+
+
+@pytest.mark.parametrize("prefix", ["[rank0]: ", "E   ", "2025-01-01T10:00:{:02}.5Z "])
+def test_a_launchers_prefix_on_every_line_is_skipped(prefix):
+    lines = (prefix.format(n) + line for n, line in enumerate(TEXT.splitlines(keepends=True)))
+    assert hx.parse("".join(lines)) == hx.parse(TEXT)
 
 
 @pytest.mark.parametrize("start", ["INFO:root:the module is ", 'hlo = """', 'auto s = R"('])

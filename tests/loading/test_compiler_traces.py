@@ -1,6 +1,7 @@
 """The real compiler's passes, as traces."""
 
 import json
+import os
 import shutil
 from functools import cache
 
@@ -12,6 +13,7 @@ from support import entry, triton_fusions
 from transformer import arguments, transformer
 
 import hloexplorer as hx
+from hloexplorer.xla.client import release_worker
 
 X = np.float32([3, 5])
 
@@ -131,3 +133,45 @@ def test_a_gemms_scales_and_its_bias_along_the_minor_axis():
     a, v = np.float32([[1, -2], [3, 4]]), np.float32([10, -20])
     expected = np.maximum(2 * a @ a + 3 * a + v[:, None], 0)
     assert hx.evaluate(module, inputs=[a, v]).outputs[0][0].tolist() == expected.tolist()
+
+
+def test_a_directory_that_was_used_twice_gives_its_last_run(tmp_path):
+    def dump(op, passes, seconds):
+        stems = [f"{n:04}.main.after_{each}.before_next" for n, each in enumerate(passes)]
+        for stem in ("before_optimizations", *stems):
+            write(tmp_path, name := f"module_0001.jit_f.{stem}.txt", op)
+            os.utime(tmp_path / name, (seconds, seconds))
+
+    dump("sine", ["algsimp", "dce", "fusion"], 1000)
+    dump("tanh", ["cse", "fusion"], 2000)
+    assert [step.pass_name for step in hx.load_dump(tmp_path).steps] == ["cse", "fusion"]
+    for path in tmp_path.iterdir():  # As after a copy.
+        os.utime(path, (3000, 3000))
+    with pytest.raises(hx.HloError, match="mixes the files of several runs"):
+        hx.load_dump(tmp_path)
+
+
+def test_of_timestamped_runs_the_latest_is_read(tmp_path):
+    write(tmp_path, "99.module_0001.jit_f.before_optimizations.txt")
+    write(tmp_path, "99.module_0001.jit_f.cpu_after_optimizations.txt")
+    write(tmp_path, "100.module_0001.jit_f.before_optimizations.txt", "tanh")
+    assert hx.load_dump(tmp_path).after.entry.root.opcode == "tanh"
+
+
+def test_runs_do_not_write_into_the_users_dump_directory(tmp_path, monkeypatch):
+    monkeypatch.setenv("XLA_FLAGS", f"--xla_dump_to={tmp_path} --xla_dump_hlo_pass_re=.*")
+    release_worker()
+    assert hx.evaluate(entry("x = f32[] parameter(0)  y = negate(x)"), inputs=[1]).outputs == [[-1]]
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_sharded_program_is_compared_whole_or_from_where_it_is_partitioned():
+    mesh = jax.sharding.AbstractMesh((2,), ("a",), (jax.sharding.AxisType.Auto,))
+    halves = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec("a"))
+    x = jax.ShapeDtypeStruct((8, 8), "float32", sharding=halves)
+    traced = jax.jit(jnp.negative).trace(x).lower(lowering_platforms=("cpu",))
+    assert hx.compare(hx.run_passes(hx.from_jax(traced)), timing=False).verdict == "identical"
+    trace = hx.xla_trace(jnp.negative, x, target="cpu")
+    assert hx.compare(trace, timing=False).outputs[0].shape == "f32[4,8]"
+    with pytest.raises(hx.HloError, match="the module is partitioned"):
+        hx.compare(trace, steps=(0, len(trace.steps)))

@@ -50,6 +50,11 @@ def test_files_that_cannot_be_read(tmp_path, name, content, reason):
         hx.load(tmp_path / name)
 
 
+def test_a_files_name_is_not_taken_for_text():
+    with pytest.raises(hx.HloError, match="Use load"):
+        parse("dumps/step.hlo")
+
+
 def test_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CONTENT))))
     assert hx.load("-") == gallery("softmax")

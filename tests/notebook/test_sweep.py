@@ -26,6 +26,7 @@ def test_two_functions_over_dtypes_with_a_shape_that_fails():
     assert html_of(swept).count("<svg") == 4
     assert "f64 8x4 &amp; 3x2: JAX cannot trace" in html_of(swept)
     assert "stock XLA:" not in html_of(swept)
+    assert "<a download" in html_of(swept) and "<a download" not in swept.picture()
     first, *_, last = csv.DictReader(swept.to_csv().splitlines(keepends=True))
     assert float(first["median_seconds"]) == swept.points[0].comparison.timings["before"].median
     assert (first["jax_version"], last["shapes"]) == (jax.__version__, "8x4 & 3x2")

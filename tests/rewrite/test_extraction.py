@@ -62,3 +62,13 @@ def test_a_step_of_the_llama_dump_runs_alone():
     trace = dump_trace(DUMPS[0])
     number = 1 + [step.rule_name for step in trace.steps].index("merge_reshapes")
     assert hx.compare(hx.extract(trace, step=number), timing=False).verdict == "identical"
+
+
+def test_a_rule_that_leaves_results_alone_gets_one_user_and_no_collective():
+    module = entry("""x = f32[2,3] parameter(0)
+        shared = f32[2,3] collective-permute(x), source_target_pairs={{0,1}}
+        turned = f32[3,2]{0,1} transpose(shared), dimensions={1,0}
+        y = f32[3,2]{1,0} negate(turned)""")
+    small = hx.extract(hx.run_passes(module, ["layout-normalization"]), step=1)
+    assert list(small.before.entry.instructions) == ["shared", "turned", "y"]
+    assert small.before.entry.parameters[0].name == "shared"

@@ -1,6 +1,7 @@
 """Blame, on the kinds of difference that people have reported against XLA."""
 
 import dataclasses
+import random
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,7 @@ from support import entry
 
 import hloexplorer as hx
 from hloexplorer.render.reports.values import value_marks
-from hloexplorer.rewrite.snapshots import Snapshot, SnapshotTrace
+from hloexplorer.rewrite.snapshots import Snapshot, SnapshotTrace, trace_between
 
 
 def trace_of(function, *shapes):
@@ -172,3 +173,57 @@ def test_an_infinity_that_was_written_is_not_marked_like_one_that_arose():
         grown = exponential(maximum(x, floor))""")
     marks = value_marks(hx.evaluate(module, inputs=[[1, 99]]), 0)
     assert [name for (_, name), mark in marks.items() if mark.state == "special"] == ["grown"]
+
+
+def random_formula(choose, depth):
+    """Every part of it is positive, so that no rounding error grows large."""
+    if not depth:
+        return choose("xy")
+    part, other = random_formula(choose, depth - 1), random_formula(choose, depth // 2)
+    number = choose([3.1, 7.3, 0.7])
+    forms = [f"({part} {sign} {operand})" for sign in "+*/" for operand in (number, number, other)]
+    return choose([*forms, f"jnp.log1p({part})", f"({part} / jnp.sqrt({other}))"])
+
+
+def whole_pass_on(formula, *arguments):
+    module = hx.from_jax(eval(f"lambda x, y: {formula}"), *arguments)
+    return trace_between(module, hx.run_passes(module).after)
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_in_a_whole_pass_the_two_instructions_blamed_stand_for_one_another(seed):
+    inputs = np.random.default_rng(seed).uniform(1, 2, (2, 64)).astype("f")
+    formula = f"({random_formula(random.Random(seed).choice, 4)} + x) * 3.1 * 7.3"
+    found = hx.blame(whole_pass_on(formula, *inputs), inputs=list(inputs))
+    assert found.before != found.after == pytest.approx(found.before, rel=1e-5)
+
+
+def test_a_regrouped_sum_is_blamed_as_a_whole():
+    found = hx.blame(whole_pass_on("((x + 1e8) - 1e8) * y", np.float32(1), np.float32(2)))
+    assert (found.before, found.after, found.nearer) == (0, 1, "after")
+
+
+def test_what_the_conversion_folds_is_the_first_step_of_a_real_trace():
+    found = hx.blame(hx.xla_trace(lambda x: 1 / (x + 0), np.float32([-0.0, 1]), target="cpu"))
+    assert (found.step, found.rule_name) == (1, "(conversion to HLO)")
+    assert (np.signbit(found.before), np.signbit(found.after)) == (False, True)
+
+
+def test_inputs_on_which_a_loop_never_ends_are_left_out():
+    def doubling(x):
+        return jnp.log(jnp.exp(jax.lax.while_loop(lambda v: v < 1, lambda v: v * 2, x)))
+
+    found = hx.blame(hx.run_passes(hx.from_jax(doubling, np.float32(1))), rtol=1e-3)
+    assert found.rule_name == "log_of_exp" and "a loop did not end in time" in str(found)
+
+
+def test_a_debug_print_is_skipped_and_a_callback_with_a_value_is_named():
+    def printing(x):
+        jax.debug.print("{}", x)
+        return -x
+
+    result = hx.compare(hx.run_passes(hx.from_jax(printing, np.float32(1))), timing=False)
+    assert result.verdict == "identical"
+    asking = hx.from_jax(lambda x: jax.pure_callback(np.sin, x, x), np.float32(1))
+    with pytest.raises(hx.HloError, match="calls back into Python"):
+        hx.evaluate(asking)

@@ -112,3 +112,16 @@ def test_a_send_without_a_recv_and_inputs_that_do_not_fit_are_named():
         values(entry(START + text_of(transfer("send", 1, "x"))))
     with pytest.raises(hx.HloError, match="a list of 3"):
         values(random_group(0).group(), [[1]])
+
+
+@pytest.mark.parametrize(
+    ("collective", "reason"),
+    [
+        ("all-gather(x), dimensions={0}, replica_groups={{0,1}}", r"gives \[8\], not f32\[4\]"),
+        ("all-gather(x), dimensions={0}, replica_groups={{0,1},{1,2}}", "twice among its groups"),
+        ("collective-permute(x), source_target_pairs={{0,1},{2,1}}", "twice among its sources"),
+    ],
+)
+def test_a_collective_that_xla_would_reject_does_not_run(collective, reason):
+    with pytest.raises(hx.HloError, match=reason):
+        hx.evaluate(f"x = f32[4] parameter(0)\ny = f32[4] {collective}")

@@ -68,3 +68,9 @@ def test_given_values_by_name_or_position_and_by_device():
 def test_inputs_that_do_not_fit(given, reason):
     with pytest.raises(hx.HloError, match=reason):
         inputs_for(MODULE, given)
+
+
+def test_a_jax_functions_inputs_go_by_its_arguments_names_and_may_be_keys():
+    module = hx.from_jax(lambda key: jax.random.bits(key, (2,)), jax.random.key(0))
+    (bits,) = hx.evaluate(module, inputs={"key": jax.random.key(7)}).outputs[0]
+    assert bits.tolist() == jax.random.bits(jax.random.key(7), (2,)).tolist()

@@ -41,7 +41,10 @@ def diagram(
 ) -> str:
     """In a narrow window it scrolls, unless it `shrinks`."""
     fitting = (
-        {"viewBox": f"0 0 {width} {height}", "style": "max-width: 100%; height: auto"}
+        {
+            "viewBox": f"0 0 {width} {height}",
+            "style": "max-width: 100%; min-width: 760px; height: auto",
+        }
         if shrinks
         else {}
     )

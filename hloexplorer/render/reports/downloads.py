@@ -16,7 +16,13 @@ def download_link(name: str, text: str) -> str:
 
 
 def download_links(name: str, csv: str, json: str) -> str:
-    return f"{download_link(f'{name}.csv', csv)} {download_link(f'{name}.json', json)}"
+    compact = re.sub(r"\n *", "", json)
+    return f"{download_link(f'{name}.csv', csv)} {download_link(f'{name}.json', compact)}"
+
+
+def without_links(html: str) -> str:
+    """Their files are most of a report's size."""
+    return re.sub(r"<a download=[^<]*</a>", "", html)
 
 
 def with_svg_link(name: str, plot: str) -> str:

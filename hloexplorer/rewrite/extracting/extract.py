@@ -27,6 +27,9 @@ def extract(
 
     Of a trace, `step=n` gives a small trace of that rewrite alone.
     """
+    if not isinstance(source, Module | Trace):
+        kind = type(source).__name__
+        raise HloError(f"extract takes a Module or a Trace, not {kind}. Use parse or load first.")
     if isinstance(source, Trace) and step is not None and not names and output is None:
         return _step_alone(source, step)
     names = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]

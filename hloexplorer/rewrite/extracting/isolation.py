@@ -6,11 +6,12 @@ from contextlib import suppress
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
+from hloexplorer.ir.opcodes import COLLECTIVES
 from hloexplorer.ir.parser import parse
 from hloexplorer.progress import Progress
 from hloexplorer.rewrite.changes import Put
 from hloexplorer.rewrite.extracting.excerpt import excerpt, with_idle_entry
-from hloexplorer.rewrite.graph import Graph
+from hloexplorer.rewrite.graph import Graph, by_position
 from hloexplorer.rewrite.pipeline import DISABLED_RULES, Pipeline, Stage
 from hloexplorer.rewrite.running import run_pipeline
 from hloexplorer.rewrite.trace import Step, StoppedError, Trace
@@ -55,8 +56,13 @@ def _excerpts(module: Module, step: Step) -> Iterator[Module]:
     matched = {nodes[name] for name in (*step.roles, *gone) if name in nodes}
     kept = {node for node in matched if node.name in gone or not node.operands}
     kept |= {node for node in matched if matched.intersection(node.operands)} | {nodes[step.root]}
-    for _ in range(_WIDENINGS):
+    # A rule may leave a result alone, so one user is tried too, but none that needs other devices.
+    local = (each for each in nodes[step.root].users if each.opcode not in COLLECTIVES)
+    user = min(local, key=lambda each: (len(each.operands), by_position(each)), default=None)
+    for widenings in range(_WIDENINGS):
         yield excerpt(module, computation, kept)
+        if user and not widenings:
+            yield excerpt(module, computation, kept | {user})
         kept |= {operand for node in kept for operand in node.operands}
         kept |= {nodes[name] for name in step.replacement or () if name in nodes}
 

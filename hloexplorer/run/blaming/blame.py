@@ -12,7 +12,8 @@ from hloexplorer.rewrite.trace import Trace
 from hloexplorer.run.blaming.compiled_runs import compiled_differences
 from hloexplorer.run.blaming.examination import Examination
 from hloexplorer.run.blaming.finding import Blame
-from hloexplorer.run.blaming.search import Search, Tolerance, first_comparable_step
+from hloexplorer.run.blaming.search import Search, Tolerance
+from hloexplorer.run.comparable import first_comparable_step
 from hloexplorer.run.inputs import as_given, choose_inputs
 from hloexplorer.run.preflight import check_comparable
 from hloexplorer.run.settings import Settings
@@ -49,17 +50,21 @@ def blame(
             f"'{random[0].name}' gives other numbers on every run, so steps cannot be compared."
         )
     usual, origin = choose_inputs([start], inputs, seed, setting.grid.size)
+    unrun = [f"The search began at step {first}, where the module is partitioned."] if first else []
     with progress.new_progress() as reporter:
         search, culprit = Search(trace, first, setting, tolerance, reporter), None
         if inputs is not None or any(each is not None for each in start.example_inputs):
             culprit = search.first_culprit([usual])
         if inputs is None and not culprit:
-            searched = search.boundary_inputs(seed)
-            if culprit := search.first_culprit(searched):
+            candidates = search.boundary_inputs(seed)
+            searched = search.that_end(candidates, usual)
+            if endless := len(candidates) - len(searched):
+                unrun.append(
+                    f"On {endless} of the {len(candidates)} sets of inputs searched, a loop did "
+                    "not end in time, so they were left out."
+                )
+            if searched and (culprit := search.first_culprit(searched)):
                 origin = f"one of {len(searched)} sets of boundary and random values"
-        unrun = [f"The search began at step {first}, where the module is partitioned."] * bool(
-            first
-        )
         unrun += _steps_not_run(trace, search.not_run)
         if culprit:
             found = Examination(trace, culprit, setting, reporter).finding()

@@ -7,6 +7,7 @@ from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
 from hloexplorer.rewrite.trace import Trace
 from hloexplorer.run.blaming.search import Tolerance
+from hloexplorer.run.differences import Difference
 from hloexplorer.run.sides import passes_under_study
 from hloexplorer.xla.client import ask_worker
 from hloexplorer.xla.inspection import RunCompiled, Setting
@@ -29,23 +30,21 @@ def compiled_differences(
         except HloError:  # Such as a send, which runs only as written.
             return None
 
-    def compared(
-        a: PerDevice | None, b: PerDevice | None, words: str, *, any_bit: bool
-    ) -> Iterator[str]:
-        found = tolerance.differences(start, a, b) if a and b else {}
-        for number, each in found.items():
-            if any_bit or each.verdict == "different":
-                special = each.nan_mismatches + each.inf_mismatches
-                how = (
-                    f"{special:,} NaN or infinite elements"
-                    if special
-                    else f"up to {each.max_ulp:,} ULP"
-                )
-                yield f"Only the compiled run differs: {words}, output #{number} changes by {how}."
-                return
+    def compared(a: PerDevice | None, b: PerDevice | None, words: str) -> Iterator[str]:
+        if found := tolerance.differences(start, a, b) if a and b else {}:
+            number = max(found, key=lambda each: found[each].verdict == "different")
+            gap = _gap_text(found[number])
+            yield f"Only the compiled run differs: {words}, output #{number} changes by {gap}."
 
-    # A compiler may round otherwise, so against the written module only a wide gap is news.
-    yield from compared(as_written, run(start), "from as written to jit", any_bit=False)
+    yield from compared(as_written, run(start), "from as written to jit")
     if trace.changed:
         a, b = (run(each, passes_under_study(trace)) for each in (start, trace.after))
-        yield from compared(a, b, "from before to after, both compiled", any_bit=True)
+        yield from compared(a, b, "from before to after, both compiled")
+
+
+def _gap_text(gap: Difference) -> str:
+    if special := gap.nan_mismatches + gap.inf_mismatches:
+        return f"{special:,} NaN or infinite elements"
+    if not gap.max_ulp:
+        return "the sign of a zero"
+    return f"up to {gap.max_ulp:,} ULP" + ", which is within rounding" * (gap.verdict == "close")

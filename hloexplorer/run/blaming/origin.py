@@ -33,6 +33,7 @@ class Walk:
     def __init__(self, diff: Diff, before: Fingerprints, after: Fingerprints) -> None:
         self._diff, self._prints = diff, (before, after)
         self._old, self._new = Graph(diff.before), Graph(diff.after)
+        self._changed = {each.before[:2] for each in diff.changed}
 
     def origin(self, step: Step) -> Origin | None:
         if step.replacement:
@@ -49,13 +50,22 @@ class Walk:
         return found
 
     def _untouched_pairs(self) -> Iterator[Pair]:
-        """One that differs lies below a real change, and the first lies below the first. A mere
-        broadcast does not count: that of 3 in `x / 3` becomes that of a third."""
-        changed = {each.before[:2] for each in self._diff.changed}
+        """One that differs lies below a real change, and the first lies below the first."""
         for node in self._old.entry.in_text_order():
-            partner = self._diff.partners.get(key_of(node))
-            if partner and key_of(node) not in changed and node.opcode not in _ONLY_MOVE:
-                yield node, self._new.computations[partner[0]].nodes[partner[1]]
+            if (partner := self._partner(node)) and self._plays_the_same_part(node, partner):
+                yield node, partner
+
+    def _partner(self, node: Node) -> Node | None:
+        key = self._diff.partners.get(key_of(node))
+        return self._new.computations[key[0]].nodes[key[1]] if key else None
+
+    def _plays_the_same_part(self, a: Node, b: Node) -> bool:
+        """A diff goes by looks. In `x * 3 * 7` the first multiply looks like that of `x * 21`, and
+        in `x / 3` the broadcast of 3 looks like that of a third, but their users give them away."""
+        if self._partner(a) is not b or key_of(a) in self._changed or a.opcode in _ONLY_MOVE:
+            return False
+        users = {self._partner(user): indices for user, indices in a.users.items()}
+        return users == b.users and self._changed.isdisjoint(map(key_of, a.users))
 
     def _differs(self, pair: Pair) -> Origin | None:
         if not pair[0].shape.compatible(pair[1].shape):
@@ -76,11 +86,13 @@ class Walk:
         if traits(a) | _NO_BEARING_ON_VALUES != traits(b) | _NO_BEARING_ON_VALUES:
             return None
         edges = list(zip(a.operands, b.operands, strict=False))
-        rewired = {(x, y) for x, y in edges if self._diff.partners.get(key_of(x)) != key_of(y)}
-        # With two operands swapped for others, as in a regrouped sum, they need not correspond.
-        if len(rewired) > 1 and a.opcode != "tuple":
-            return None
         operands = [each for each in map(self._differs, edges) if each and each.turn <= found.turn]
+        # Where several differ, as in a regrouped sum, they need not stand for one another.
+        if len({each[:2] for each in operands}) > 1 and a.opcode != "tuple":
+            operands = [each for each in operands if self._plays_the_same_part(*each[:2])]
+            if not operands:
+                return None
+        rewired = any(self._partner(x) is not y for x, y in edges)
         roots = [(x.root, y.root) for x, y in zip(callees(a), callees(b), strict=False)]
         inside = [] if rewired else filter(None, map(self._differs, roots))
         return min(

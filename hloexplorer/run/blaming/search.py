@@ -1,24 +1,26 @@
 """Running every step of a trace in turn. A difference may vanish again, so none is skipped."""
 
+import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
 from hloexplorer.progress import Progress
-from hloexplorer.rewrite.snapshots import SnapshotTrace
 from hloexplorer.rewrite.trace import Trace
 from hloexplorer.run.blaming.boundary_inputs import searched_inputs
+from hloexplorer.run.comparable import signature
 from hloexplorer.run.differences import Difference, difference, stacked_outputs
 from hloexplorer.xla.client import ask_worker
 from hloexplorer.xla.inspection import RunEach, Setting
-from hloexplorer.xla.portable import awaits_partitioning
 from hloexplorer.xla.protocol import PerDevice, Status
 
 _FEWEST_INPUTS, _MOST_INPUTS = 8, 64
 _INSTRUCTIONS_TO_RUN, _BYTES_PER_INSTRUCTION = 400_000, 100_000
 _BYTES_IN_FLIGHT, _MOST_STEPS_IN_FLIGHT = 2**26, 8
+_PATIENCE, _LEAST_PATIENCE = 3, 0.1
 
 
 class Tolerance(NamedTuple):
@@ -48,20 +50,6 @@ class Culprit(NamedTuple):
     outputs: dict[int, Difference]
 
 
-def first_comparable_step(trace: Trace) -> int:
-    """0, unless the trace partitions the module: each device then takes and gives other values."""
-    if not isinstance(trace, SnapshotTrace):
-        return 0
-    wanted = _signature(trace.after)
-    for step in range(len(trace.steps) + 1):
-        module = trace.module_at(step)
-        if _signature(module) == wanted and not any(
-            map(awaits_partitioning, module.all_instructions())
-        ):
-            return step
-    return 0
-
-
 class Search:
     def __init__(
         self, trace: Trace, first: int, setting: Setting, tolerance: Tolerance, progress: Progress
@@ -81,6 +69,23 @@ class Search:
         work = sum(weights) * grid.size * (len(self._trace.steps) + 1)
         affordable = min(_MOST_INPUTS, max(_FEWEST_INPUTS, int(_INSTRUCTIONS_TO_RUN / work)))
         return list(islice(searched_inputs([start], grid, seed), affordable))
+
+    def that_end(self, candidates: list[PerDevice], usual: PerDevice) -> list[PerDevice]:
+        """A loop may never end on a NaN or a zero. Each gets a few times as long as `usual`."""
+        if not self._start.all_with_opcode("while"):
+            return candidates
+        self.outputs_at_start([usual])  # This one compiles.
+        began = time.monotonic()
+        self.outputs_at_start([usual])
+        patience = _LEAST_PATIENCE + _PATIENCE * (time.monotonic() - began)
+        setting = replace(
+            self._setting, max_loop_seconds=min(patience, self._setting.max_loop_seconds)
+        )
+        status = Status("Finding the inputs on which the loops end", 0)
+        jobs = (RunEach([str(self._start)], [each], setting, status) for each in candidates)
+        return [
+            job.inputs[0] for job in jobs if not isinstance(ask_worker(job, self._progress)[0], str)
+        ]
 
     def outputs_at_start(self, inputs: list[PerDevice]) -> list[PerDevice]:
         ((_, outputs),) = self._run([self._first], inputs)
@@ -124,14 +129,9 @@ class Search:
             module = self._trace.module_at(step)
         except HloError as error:
             return str(error)
-        if _signature(module) != _signature(self._start):
+        if signature(module) != signature(self._start):
             return "Its parameters or results are not those of the start module."
         return module
-
-
-def _signature(module: Module) -> list[str]:
-    ends = (*module.entry.parameters, module.entry.root)
-    return [leaf.text(layout=False) for each in ends for leaf in each.shape.leaves()]
 
 
 def _is_far_apart(culprit: Culprit) -> bool:

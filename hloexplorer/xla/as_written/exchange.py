@@ -6,8 +6,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from hloexplorer.errors import HloError
 from hloexplorer.ir.dtypes import Array
 from hloexplorer.ir.module import Instruction
+from hloexplorer.units import counted
 
 Reducer: TypeAlias = Callable[[Array, Array, str], Array]
 """Combines two arrays of this element type."""
@@ -24,6 +26,12 @@ def exchange(
         _exchange_one(collective, parts, shape.dtype, combine)
         for parts, shape in zip(zip(*sent, strict=True), collective.shape.leaves(), strict=True)
     ]
+    for (got, *_), shape in zip(received, collective.shape.leaves(), strict=True):
+        if got.shape != shape.dims:
+            raise HloError(
+                f"Among {counted(len(sent), 'device')}, '{collective.name}' gives "
+                f"{list(got.shape)}, not {shape.text(layout=False)}."
+            )
     per_device = zip(operands, zip(*received, strict=True), strict=True)
     return {n: values if collective.shape.is_tuple else values[0] for n, values in per_device}
 
@@ -38,9 +46,11 @@ def _exchange_one(
         case "all-gather":
             return [np.concatenate(list(map(np.atleast_1d, parts)), axis)] * count
         case "all-to-all":
-            pieces = [np.split(part, count, axis) for part in parts]
+            pieces = [np.array_split(part, count, axis) for part in parts]
             return [np.concatenate(column, axis) for column in zip(*pieces, strict=True)]
     total = reduce(lambda a, b: combine(a, b, dtype), parts)
     return (
-        np.split(total, count, axis) if collective.opcode == "reduce-scatter" else [total] * count
+        np.array_split(total, count, axis)
+        if collective.opcode == "reduce-scatter"
+        else [total] * count
     )

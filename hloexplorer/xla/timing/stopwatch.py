@@ -44,7 +44,7 @@ def interleaved_times(
             for index in shuffler.sample(range(len(runs)), len(runs)):
                 started = time.perf_counter()
                 runs[index]()
-                times[index].append(time.perf_counter() - started)
+                times[index].append(round(time.perf_counter() - started, 9))
         return list(largest(times))
 
     rounds(_WARM_UP, "Warming up")
