@@ -258,6 +258,8 @@ class View:
             return ["/".join(self._centre)]
         elif self.swap or self.looks_at_overlays:
             names = list(scene.centres)
+        elif made := [b.key for b in scene.boxes if b.is_open and b.mark and b.mark.state == "new"]:
+            return [b.key for b in scene.boxes if f"{b.key}/".startswith(f"{made[0]}/")]
         else:
             return [b.key for b in scene.boxes if b.mark and b.mark.state in _OF_THE_STEP]
         return [f"{scene.computation.name}/{name}" for name in names]

@@ -150,3 +150,12 @@ def test_each_kind_of_step_in_a_real_dump_is_drawn_with_its_match(name):
         before, step = view.frame()["panes"][0], view.trace.steps[number - 1]
         assert f"{step.computation}/{step.root}" in before["focus"]
         assert len(before["nodes"]) <= MAX_BOXES
+
+
+def test_a_new_fusion_is_brought_into_view_with_all_that_it_holds():
+    view = View(hx.run_passes(gallery("softmax"), ["triton-softmax-rewriter"]))
+    view.go_to(1)
+    after = view.frame()["panes"][1]
+    (fusion,) = (key for key, node in after["nodes"].items() if node["opcode"] == "fusion")
+    assert set(after["focus"]) == {key for key in after["nodes"] if key.startswith(fusion)}
+    assert len(after["focus"]) > 4
