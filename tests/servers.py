@@ -4,7 +4,9 @@ import os
 import re
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from socket import create_connection
+from urllib.parse import urlsplit
 
 
 def jupyter_environment(home):
@@ -22,10 +24,19 @@ def serving(command, folder, environment):
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=file, stderr=file)
     try:
         deadline = time.monotonic() + 90
-        while not (printed := re.search(r"running at:.*?(http://\S+)\s", log.read_text(), re.S)):
+        while not (address := _open_address(log.read_text())):
             assert process.poll() is None and time.monotonic() < deadline, log.read_text()
             time.sleep(0.1)
-        yield process, printed[1]
+        yield process, address
     finally:
         process.terminate()
         process.wait(60)
+
+
+def _open_address(log):
+    """Jupyter prints its address a moment before it listens there."""
+    if printed := re.search(r"running at:.*?(http://\S+)\s", log, re.S):
+        parts = urlsplit(printed[1])
+        with suppress(ConnectionRefusedError), create_connection((parts.hostname, parts.port)):
+            return printed[1]
+    return None
