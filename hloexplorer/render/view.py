@@ -256,10 +256,16 @@ class View:
             names = self.spotlight.names[:1]
         elif self._centre and not self.swap:
             return ["/".join(self._centre)]
+        elif not self.looks_at_overlays and (made := _new_and_open(scene)):
+            return [b.key for b in scene.boxes if f"{b.key}/".startswith(f"{made}/")]
         elif self.swap or self.looks_at_overlays:
             names = list(scene.centres)
-        elif made := [b.key for b in scene.boxes if b.is_open and b.mark and b.mark.state == "new"]:
-            return [b.key for b in scene.boxes if f"{b.key}/".startswith(f"{made[0]}/")]
         else:
             return [b.key for b in scene.boxes if b.mark and b.mark.state in _OF_THE_STEP]
         return [f"{scene.computation.name}/{name}" for name in names]
+
+
+def _new_and_open(scene: Scene) -> str | None:
+    """The key of a fusion or call that the step made, where the scene is centred."""
+    made = (b for b in scene.boxes if b.is_open and b.mark and b.mark.state == "new")
+    return next((b.key for b in made if b.node.name in scene.centres), None)

@@ -6,6 +6,7 @@ from support import DUMPS, dump_trace, entry, gallery, needs_shared
 import hloexplorer as hx
 from hloexplorer.render.graphs.scene import MAX_BOXES
 from hloexplorer.render.view import View
+from hloexplorer.rewrite.snapshots import trace_between
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -152,10 +153,12 @@ def test_each_kind_of_step_in_a_real_dump_is_drawn_with_its_match(name):
         assert len(before["nodes"]) <= MAX_BOXES
 
 
-def test_a_new_fusion_is_brought_into_view_with_all_that_it_holds():
-    view = View(hx.run_passes(gallery("softmax"), ["triton-softmax-rewriter"]))
+@pytest.mark.parametrize("is_whole_pass", [False, True])
+def test_a_new_fusion_is_brought_into_view_with_all_that_it_holds(is_whole_pass):
+    trace = hx.run_passes(gallery("softmax"), ["triton-softmax-rewriter"])
+    view = View(trace_between(trace.before, trace.after) if is_whole_pass else trace)
     view.go_to(1)
     after = view.frame()["panes"][1]
-    (fusion,) = (key for key, node in after["nodes"].items() if node["opcode"] == "fusion")
+    (fusion,) = (key for key, node in after["nodes"].items() if node["open"])
     assert set(after["focus"]) == {key for key in after["nodes"] if key.startswith(fusion)}
     assert len(after["focus"]) > 4
