@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from hloexplorer.run.differences import AGREEING, Difference, Verdict
 from hloexplorer.run.records import as_dictionary, csv_text, json_text, records
@@ -52,7 +53,13 @@ class Comparison:
         """With its interval, whether or not it stands out. None if the results do not agree."""
         if not self.timings or self.verdict not in AGREEING:
             return None
-        return time_ratio(self.timings[other], self.timings["after"])
+        return self._ratios[other]
+
+    @cached_property
+    def _ratios(self) -> dict[str, Ratio]:
+        """Each takes a bootstrap, and a sweep asks for them again whenever it draws."""
+        after = self.timings["after"]
+        return {label: time_ratio(timing, after) for label, timing in self.timings.items()}
 
     def to_json(self) -> str:
         return json_text(as_dictionary(self))

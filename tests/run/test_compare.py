@@ -108,6 +108,7 @@ def test_exports_hold_the_figures_the_device_and_the_versions():
     assert exported["versions"]["jax"] == jax.__version__
     assert exported["speedup_interval"][0] == float(modules["before"]["speedup_low"])
     assert exported["timings"]["after"]["kernels"][0]["launches"] == 1
+    assert result.measured_speedup() is result.measured_speedup()  # Worked out only once.
 
 
 def test_a_difference_is_measured_and_gets_no_speedup():

@@ -30,9 +30,7 @@ class SchedulePanel(Tool):
     def __init__(self, explorer: Explorer) -> None:
         super().__init__(explorer)
         self._menu = widgets.Dropdown(layout={"width": "240px"})
-        self._moves = {
-            label: button(label, partial(self._shift, by)) for label, by in _MOVES.items()
-        }
+        self._moves = {label: button(label, partial(self._shift, label)) for label in _MOVES}
         self._hint = widgets.Label()
         self._make = button("Make collectives asynchronous, and schedule", self._schedule)
         self._picture = Picture(self._select, self._move)
@@ -67,8 +65,9 @@ class SchedulePanel(Tool):
     def _draw(self) -> None:
         computation, name = self._graph.computations[self._menu.value], self.explorer.view.selected
         self._picture.markup = timeline_html(computation, name)
+        targets = self._targets()
         for label, control in self._moves.items():
-            control.disabled = self._target(_MOVES[label]) in (None, name)
+            control.disabled = targets.get(label) in (None, name)
             control.layout.display = None if self._is_ours else "none"
         if not self._is_ours:
             self._hint.value = "◆ marks a custom call. To move instructions, explore this module."
@@ -82,20 +81,21 @@ class SchedulePanel(Tool):
     def _select(self, name: str) -> None:
         self.explorer.centre_on(name, self._menu.value)
 
-    def _target(self, by: int) -> str | None:
-        """The instruction whose place the selected one would take."""
+    def _targets(self) -> dict[str, str]:
+        """For each move, the instruction whose place the selected one would take."""
         computation = self._graph.computations[self._menu.value]
-        node, sequence = (
-            computation.nodes.get(self.explorer.view.selected),
-            computation.in_text_order(),
-        )
+        node = computation.nodes.get(self.explorer.view.selected)
         if node is None:
-            return None
-        room = room_to_move(sequence, node)
-        return sequence[max(room[0], min(room[-1], sequence.index(node) + by))].name
+            return {}
+        sequence = computation.in_text_order()
+        room, place = room_to_move(sequence, node), sequence.index(node)
+        return {
+            label: sequence[max(room[0], min(room[-1], place + by))].name
+            for label, by in _MOVES.items()
+        }
 
-    def _shift(self, by: int) -> None:
-        if passed := self._target(by):
+    def _shift(self, label: str) -> None:
+        if passed := self._targets().get(label):
             self._move(self.explorer.view.selected, passed)
 
     def _move(self, name: str, passed: str) -> None:

@@ -30,6 +30,7 @@ class Examination:
             reporter,
         )
         self._sides = trace.module_at(culprit.against), trace.module_at(culprit.step)
+        self._texts = list(map(str, self._sides))
 
     def finding(self) -> Blame:
         step, against, inputs, outputs = self._culprit
@@ -39,7 +40,7 @@ class Examination:
         bare = Blame(
             self._trace, step, as_given(self._sides[0], inputs), tuple(notes), min(outputs)
         )
-        jobs = (Fingerprint(str(side), inputs, self._setting) for side in self._sides)
+        jobs = (Fingerprint(text, inputs, self._setting) for text in self._texts)
         walk = Walk(Diff(*self._sides), *(ask_worker(job, self._reporter) for job in jobs))
         origin = walk.origin(self._trace.steps[step - 1])
         if origin is None:
@@ -72,7 +73,7 @@ class Examination:
     def _fetch(
         self, side: int, wanted: set[Key], origin: Origin, *, in_float64: bool = False
     ) -> dict[Key, Array]:
-        text, inputs = str(self._sides[side]), self._culprit.inputs
+        text, inputs = self._texts[side], self._culprit.inputs
         job = Fetch(
             text, inputs, self._setting, frozenset(wanted), origin.device, origin.turn, in_float64
         )
