@@ -13,7 +13,6 @@ from pathlib import Path
 
 MIXTRAL = "hlo_mixtral_8x7b_bf16_1x8.hlo.gz"
 LLAMA = "hlo_llama31_70b_bf16_16x8.hlo"
-MAXTEXT = "nv_maxtext_1n1g_jit_train_step_before_optimization.hlo"
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:

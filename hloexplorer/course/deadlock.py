@@ -10,16 +10,16 @@ from hloexplorer.course.exercise import (
     judge_each,
     list_of,
 )
-from hloexplorer.errors import HloError
 from hloexplorer.group.module_group import ModuleGroup, Named
+from hloexplorer.group.visit import DeadlockError
 
 
 def _deadlock(group: ModuleGroup) -> str:
     """In a sentence. Empty if there is none."""
     try:
         group.verify()
-    except HloError as error:
-        return str(error).partition("\n")[0]
+    except DeadlockError as error:
+        return error.sentence
     return ""
 
 

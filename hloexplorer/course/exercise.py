@@ -48,8 +48,8 @@ def dictionary_of(kind: type, description: str) -> Form:
 
 
 def one_of(*choices: str) -> Form:
-    listed = ", ".join(f'`"{each}"`' for each in choices)
-    return Form(lambda answer: isinstance(answer, str) and answer in choices, f"one of {listed}")
+    quoted = listed(f'"{each}"' for each in choices)
+    return Form(lambda answer: isinstance(answer, str) and answer in choices, f"one of {quoted}")
 
 
 NUMBER = Form(lambda answer: isinstance(answer, Real), "a number")

@@ -98,24 +98,25 @@ class RunEach(Job):
 
 
 @dataclass(frozen=True)
-class RunCompiled(Job):
-    """The reply is the outputs."""
-
-    handler = "hloexplorer.xla.as_written.probes:run_compiled"
+class _OneRun(Job):
     text: str
     inputs: PerDevice
     setting: Setting
+
+
+@dataclass(frozen=True)
+class RunCompiled(_OneRun):
+    """The reply is the outputs."""
+
+    handler = "hloexplorer.xla.as_written.probes:run_compiled"
     disabled_passes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Fingerprint(Job):
+class Fingerprint(_OneRun):
     """The reply is `Fingerprints`."""
 
     handler = "hloexplorer.xla.as_written.probes:fingerprint"
-    text: str
-    inputs: PerDevice
-    setting: Setting
 
 
 Fingerprints: TypeAlias = dict[Key, list[list[bytes]]]
@@ -123,13 +124,10 @@ Fingerprints: TypeAlias = dict[Key, list[list[bytes]]]
 
 
 @dataclass(frozen=True)
-class Fetch(Job):
+class Fetch(_OneRun):
     """The reply has the array that each of these gave on one device, in one of its turns."""
 
     handler = "hloexplorer.xla.as_written.probes:fetch"
-    text: str
-    inputs: PerDevice
-    setting: Setting
     wanted: frozenset[Key]
     device: int
     turn: int
