@@ -7,25 +7,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hloexplorer.compiler.traces import load_dump, xla_trace
+    from hloexplorer.debugging.blaming.blame import blame
+    from hloexplorer.debugging.extracting.extract import extract
+    from hloexplorer.debugging.extracting.filecheck import export_test
     from hloexplorer.errors import HloError
     from hloexplorer.group.module_group import ModuleGroup
     from hloexplorer.ir.module import Module
-    from hloexplorer.loading.compiler_traces import load_dump, xla_trace
     from hloexplorer.loading.content import parse
-    from hloexplorer.loading.differences import diff
+    from hloexplorer.loading.diffs import diff
     from hloexplorer.loading.files import load
     from hloexplorer.loading.jax_functions import from_jax
     from hloexplorer.notebook.catalogue import catalogue
     from hloexplorer.notebook.explore import explore
     from hloexplorer.notebook.sweep import sweep
-    from hloexplorer.passes.custom import Pass, rule
+    from hloexplorer.passes.custom import CustomPass as Pass
+    from hloexplorer.passes.custom import rule
     from hloexplorer.passes.questions import near_misses, why_not
     from hloexplorer.passes.registry import run_passes
     from hloexplorer.passes.softmax.operations import find_diamonds, fuse_diamond, match_diamond
-    from hloexplorer.rewrite.extracting.extract import extract
-    from hloexplorer.rewrite.extracting.filecheck import export_test
     from hloexplorer.rewrite.trace import Trace
-    from hloexplorer.run.blaming.blame import blame
     from hloexplorer.run.compare import compare
     from hloexplorer.run.comparison import Comparison
     from hloexplorer.run.evaluation import evaluate
@@ -66,21 +67,21 @@ _HOMES = {
     "HloError": "errors",
     "Module": "ir.module",
     "ModuleGroup": "group.module_group",
-    "Pass": "passes.custom",
+    "Pass": "passes.custom:CustomPass",
     "Trace": "rewrite.trace",
-    "blame": "run.blaming.blame",
+    "blame": "debugging.blaming.blame",
     "catalogue": "notebook.catalogue",
     "compare": "run.compare",
-    "diff": "loading.differences",
+    "diff": "loading.diffs",
     "evaluate": "run.evaluation",
     "explore": "notebook.explore",
-    "export_test": "rewrite.extracting.filecheck",
-    "extract": "rewrite.extracting.extract",
+    "export_test": "debugging.extracting.filecheck",
+    "extract": "debugging.extracting.extract",
     "find_diamonds": "passes.softmax.operations",
     "from_jax": "loading.jax_functions",
     "fuse_diamond": "passes.softmax.operations",
     "load": "loading.files",
-    "load_dump": "loading.compiler_traces",
+    "load_dump": "compiler.traces",
     "load_ipython_extension": "notebook.extension",
     "match_diamond": "passes.softmax.operations",
     "near_misses": "passes.questions",
@@ -89,14 +90,15 @@ _HOMES = {
     "run_passes": "passes.registry",
     "sweep": "notebook.sweep",
     "why_not": "passes.questions",
-    "xla_trace": "loading.compiler_traces",
+    "xla_trace": "compiler.traces",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'hloexplorer' has no attribute '{name}'")
-    return getattr(import_module(f"hloexplorer.{_HOMES[name]}"), name)
+    home, _, inner_name = _HOMES[name].partition(":")
+    return getattr(import_module(f"hloexplorer.{home}"), inner_name or name)
 
 
 def __dir__() -> list[str]:

@@ -7,7 +7,7 @@ from hloexplorer.ir import dtypes
 from hloexplorer.ir.collectives import device_grid
 from hloexplorer.run.differences import difference, worst
 from hloexplorer.run.inputs import choose_inputs
-from hloexplorer.xla.as_written import Interpreter
+from hloexplorer.xla.worker.as_written import Interpreter
 
 
 def seeded_inputs(trace, seeds):

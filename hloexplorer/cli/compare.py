@@ -12,7 +12,8 @@ from hloexplorer.cli.arguments import (
     trace_of,
 )
 from hloexplorer.errors import HloError
-from hloexplorer.xla.protocol import JOIN_SECONDS, MAX_LOOP_SECONDS, Hosts
+from hloexplorer.xla.jobs.comparing import JOIN_SECONDS, Hosts
+from hloexplorer.xla.protocol import MAX_LOOP_SECONDS
 
 _DIFFERENT = 1
 _LAST_PORT = 65535

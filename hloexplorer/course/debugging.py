@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hloexplorer.compiler.traces import xla_trace
 from hloexplorer.course.exercise import (
     FUNCTION,
     TEXT,
@@ -15,11 +16,10 @@ from hloexplorer.course.exercise import (
     one_of,
 )
 from hloexplorer.course.facts import require_same_values, result_of, traced_like
+from hloexplorer.debugging.blaming.blame import blame
+from hloexplorer.debugging.blaming.finding import Blame
 from hloexplorer.ir.module import Module
-from hloexplorer.loading.compiler_traces import xla_trace
 from hloexplorer.rewrite.trace import Trace
-from hloexplorer.run.blaming.blame import blame
-from hloexplorer.run.blaming.finding import Blame
 from hloexplorer.run.evaluation import evaluate, number_text, summary_text
 
 _NOT_IN_THIS_XLA = "The XLA that you have does not change this result, so there is nothing to find."

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from hloexplorer.ir import attributes, printer
+from hloexplorer.ir.backend_config import fusion_settings
 from hloexplorer.ir.dtypes import Array
 from hloexplorer.ir.opcodes import CALLEE_ATTRIBUTES
 from hloexplorer.ir.order import post_order
@@ -18,6 +19,8 @@ Key: TypeAlias = tuple[str, str]
 
 
 class Instruction(NamedTuple):
+    """One line of HLO. It refers to its operands and to the computations that it calls by name."""
+
     name: str
     opcode: str
     shape: Shape
@@ -65,7 +68,7 @@ class Instruction(NamedTuple):
     def is_triton_fusion(self) -> bool:
         """Whether this is for Triton's generic emitter. Its matrix multiplies are another kind."""
         config = self.attributes.get("backend_config", "")
-        return self.opcode == "fusion" and '"__triton"' in config.replace("\\", "")
+        return self.opcode == "fusion" and fusion_settings(config).get("kind") == "__triton"
 
     def with_operands(self, operands: tuple[str, ...]) -> "Instruction":
         """Three times as quick as `_replace`."""
@@ -86,6 +89,8 @@ class Instruction(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Computation:
+    """A named list of instructions, whose value is that of its root."""
+
     name: str
     instructions: Mapping[str, Instruction]
     """By name, each after its operands. In a scheduled module this order is the schedule."""

@@ -4,8 +4,8 @@ from hloexplorer.errors import HloError, HloTextError
 from hloexplorer.ir.pasted import Piece
 from hloexplorer.progress import new_progress
 from hloexplorer.xla.client import ask_worker
-from hloexplorer.xla.conversions import FromProto, FromStableHlo, Refusal
-from hloexplorer.xla.protocol import Job
+from hloexplorer.xla.jobs.compiling import FromProto, FromStableHlo, MlirSyntaxFault
+from hloexplorer.xla.protocol import Job, Reply
 
 _FIELD_1 = b"\n"
 _MOST_WRAPPERS, _LONGEST_VARINT = 2, 5
@@ -17,7 +17,7 @@ def proto_as_text(proto: bytes, file: str) -> str:
     for _ in range(_MOST_WRAPPERS):
         inner = _first_field(proto)
         proto = inner if inner.startswith(_FIELD_1) else proto
-    return str(_converted(FromProto(proto), file))
+    return _converted(FromProto(proto), file)
 
 
 def _first_field(message: bytes) -> bytes:
@@ -31,7 +31,7 @@ def _first_field(message: bytes) -> bytes:
 
 def stablehlo_as_text(piece: Piece, file: str) -> str:
     reply = _converted(FromStableHlo(piece.text), file)
-    if isinstance(reply, Refusal):
+    if isinstance(reply, MlirSyntaxFault):
         lines = piece.text.split("\n")
         line = max(1, min(reply.line, len(lines)))
         reason = f"MLIR cannot read this StableHLO: {reply.reason}"
@@ -39,10 +39,9 @@ def stablehlo_as_text(piece: Piece, file: str) -> str:
     return reply
 
 
-def _converted(job: Job, file: str) -> str | Refusal:
+def _converted(job: Job[Reply], file: str) -> Reply:
     try:
         with new_progress() as progress:
-            reply: str | Refusal = ask_worker(job, progress)
+            return ask_worker(job, progress)
     except HloError as error:
-        raise HloError(f"{file}: {error}" if file else str(error)) from None
-    return reply
+        raise type(error)(f"{file}: {error}" if file else str(error)) from None

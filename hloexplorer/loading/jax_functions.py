@@ -14,7 +14,7 @@ from hloexplorer.ir.module import Module
 from hloexplorer.ir.parser import parse
 from hloexplorer.loading.partitioning import per_device_module
 from hloexplorer.xla import tracing
-from hloexplorer.xla.conversions import without_barriers
+from hloexplorer.xla.portable.barriers import without_barriers
 
 
 def from_jax(
@@ -52,7 +52,7 @@ def before_folding(lowered: Any) -> Module | None:
 
 
 def _finished(module: Module, examples: list[dtypes.Array | None]) -> Module:
-    module = without_barriers(module, tracing.BARRIER_NAME)
+    module = without_barriers(module)
     return dataclasses.replace(module, example_inputs=typed_examples(module, examples))
 
 

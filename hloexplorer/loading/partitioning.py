@@ -14,7 +14,7 @@ from hloexplorer.ir.dtypes import Array
 from hloexplorer.ir.module import Module
 from hloexplorer.loading.files import load
 from hloexplorer.xla.client import ask_worker
-from hloexplorer.xla.inspection import CompileWithDump, Shards
+from hloexplorer.xla.jobs.compiling import CompileWithDump, Shards
 
 
 def per_device_module(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import ipywidgets as widgets
 
-from hloexplorer.loading.compiler_traces import CompilerTrace, load_dump
+from hloexplorer.compiler.traces import CompilerTrace, load_dump
 from hloexplorer.notebook.picture import Picture
 from hloexplorer.notebook.tool import button, row
 from hloexplorer.render.diagrams.chart import chart_html

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from hloexplorer.compiler.zoom import Zoom
+from hloexplorer.debugging.blaming.finding import Blame
+from hloexplorer.diffing.diff import Diff
 from hloexplorer.errors import HloError
 from hloexplorer.group.module_group import ModuleGroup
 from hloexplorer.ir.module import Module
@@ -13,14 +16,11 @@ from hloexplorer.notebook.progress_bars import CellProgress
 from hloexplorer.notebook.recorded_explorer import RecordedExplorer
 from hloexplorer.notebook.still import as_image
 from hloexplorer.passes.registry import PassChoice, run_passes
-from hloexplorer.passes.zoom import Zoom
 from hloexplorer.progress import reporting_to
 from hloexplorer.render.export import small_svg
 from hloexplorer.render.view import View
-from hloexplorer.rewrite.diffing.diff import Diff
 from hloexplorer.rewrite.snapshots import SnapshotTrace, trace_between
 from hloexplorer.rewrite.trace import StoppedError, Trace
-from hloexplorer.run.blaming.finding import Blame
 
 HAVE_EXPLORERS = (Trace, ModuleGroup, Diff, Blame)
 _SLOW_FROM_INSTRUCTIONS = 5000

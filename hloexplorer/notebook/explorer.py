@@ -9,6 +9,7 @@ from typing import NamedTuple
 import ipywidgets as widgets
 import traitlets
 
+from hloexplorer.debugging.blaming.finding import Blame
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
 from hloexplorer.notebook.background import error_html
@@ -17,19 +18,18 @@ from hloexplorer.notebook.panels.values import BlamePanel
 from hloexplorer.notebook.pipeline_editor import PipelineEditor
 from hloexplorer.notebook.progress_bars import HtmlProgress
 from hloexplorer.notebook.run_panel import RunPanel
-from hloexplorer.notebook.stage import Stage
 from hloexplorer.notebook.still import WithStill
 from hloexplorer.notebook.tool import ToolBox, button
+from hloexplorer.notebook.view_widget import ViewWidget
 from hloexplorer.passes.custom import on_definition, with_latest
 from hloexplorer.progress import Progress
 from hloexplorer.render import export
 from hloexplorer.render.reports.values import blame_html
 from hloexplorer.render.view import View
+from hloexplorer.rewrite.match_finder import MatchFinder
 from hloexplorer.rewrite.pipeline import Pipeline
 from hloexplorer.rewrite.running import run_pipeline
-from hloexplorer.rewrite.survey import Survey
 from hloexplorer.rewrite.trace import StoppedError, Trace
-from hloexplorer.run.blaming.finding import Blame
 
 _UNDO_DEPTH = 20
 
@@ -51,10 +51,10 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
 
     def __init__(self, trace: Trace, stop: str = "") -> None:
         self._earlier: deque[_State] = deque(maxlen=_UNDO_DEPTH)
-        self._survey: Survey | None = None
+        self._finder: MatchFinder | None = None
         self.blamed: Blame | None = None
         """What the Blame panel found. Other panels run the module on its counterexample."""
-        self._stage = Stage(
+        self._viewer = ViewWidget(
             _State(trace, stop=stop).view(),
             self._move_to,
             on_select=lambda: self._tools.refresh(step=False),
@@ -67,14 +67,14 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
         self._undo = button("Undo", self._undo_change, "Take back the last pick, switch or edit")
         self._undo.icon, self._undo.disabled = "undo", True
         self._tools = ToolBox(self, tools_for(trace), self._undo)
-        super().__init__([self._editor, self._notice, self._stage, self._tools, self._run_panel])
+        super().__init__([self._editor, self._notice, self._viewer, self._tools, self._run_panel])
         self.add_class("hx-explorer")
         self._show_stop(stop)
         on_definition(self._on_definition)
 
     @property
     def view(self) -> View:
-        return self._stage.view
+        return self._viewer.view
 
     @property
     def trace(self) -> Trace:
@@ -86,9 +86,9 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
         return self.trace.module_at(self.step)
 
     @property
-    def survey(self) -> Survey:
-        self._survey = self._survey or Survey(self.module, self.trace.pipeline)
-        return self._survey
+    def finder(self) -> MatchFinder:
+        self._finder = self._finder or MatchFinder(self.module, self.trace.pipeline)
+        return self._finder
 
     def save(self, path: str | PathLike[str], steps: export.Steps = None) -> None:
         """Writes what is shown as `.svg`, `.png` or `.dot`, or the trace as one `.html` page.
@@ -97,7 +97,7 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
         """
         if not isinstance(path, str | PathLike):
             raise HloError(f"save takes a file's name, such as 'trace.html', not {path!r}.")
-        with self._stage.lock:
+        with self._viewer.lock:
             export.save(self.view, Path(path).expanduser(), steps, self._results_html())
 
     def show_blame(self, found: Blame) -> None:
@@ -109,7 +109,7 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
         return (blame_html(self.blamed) if self.blamed else "") + self._run_panel.report_html
 
     def picture(self) -> str:
-        return self._stage.picture()
+        return self._viewer.picture()
 
     def _move_to(self, step: int) -> None:
         self.step = max(0, min(step, len(self.trace.steps)))
@@ -121,23 +121,23 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
 
     @traitlets.observe("step")
     def _show_step(self, _: object = None) -> None:
-        with self._stage.lock:
+        with self._viewer.lock:
             self.view.go_to(self.step)
-            self._survey = None
+            self._finder = None
             self.refresh()
 
     def refresh(self) -> None:
-        with self._stage.lock:
+        with self._viewer.lock:
             self.view.clear_overlays()
             self._tools.refresh(step=True)
-            self._stage.redraw()
+            self._viewer.redraw()
 
     def centre_on(self, name: str, computation: str = "") -> None:
-        with self._stage.lock:
+        with self._viewer.lock:
             self.view.selected = name
             if self.view.has(name):
                 self.view.centre_on(name, computation)
-            self._stage.redraw()
+            self._viewer.redraw()
             self._tools.refresh(step=False)
 
     def change(self, make_trace: Callable[[Progress], Trace], step: int = 0) -> None:
@@ -187,7 +187,7 @@ class Explorer(WithStill, widgets.VBox):  # type: ignore[misc]
     def _show_state(self, state: _State) -> None:
         view, step = state.view(), min(state.step, len(state.trace.steps))
         view.selected = self.view.selected
-        self._stage.view, self._undo.disabled = view, not self._earlier
+        self._viewer.view, self._undo.disabled = view, not self._earlier
         self._show_stop(state.stop)
         self._run_panel.forget()
         self.blamed = None

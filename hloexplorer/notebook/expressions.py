@@ -8,8 +8,8 @@ import sys
 from itertools import count
 from typing import Any
 
+from hloexplorer.compiler.traces import load_dump
 from hloexplorer.errors import HloError
-from hloexplorer.loading.compiler_traces import load_dump
 from hloexplorer.loading.files import load
 from hloexplorer.loading.sources import as_module
 from hloexplorer.notebook.explore import HAVE_EXPLORERS

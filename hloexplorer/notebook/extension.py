@@ -13,7 +13,7 @@ from hloexplorer.loading.sources import as_module
 from hloexplorer.notebook.explore import HAVE_EXPLORERS, explore
 from hloexplorer.notebook.expressions import resolve, split_arguments
 from hloexplorer.notebook.progress_bars import CellProgress
-from hloexplorer.notebook.stage import Stage
+from hloexplorer.notebook.view_widget import ViewWidget
 from hloexplorer.passes.registry import run_passes
 from hloexplorer.render.reports.comparison import comparison_html
 from hloexplorer.render.reports.reasons import explanation_html, near_misses_html
@@ -59,7 +59,7 @@ class HloMagics(Magics):
 
 
 def _display_module(value: object) -> None:
-    display(Stage(View(run_passes(as_module(value), []))))
+    display(ViewWidget(View(run_passes(as_module(value), []))))
 
 
 def load_ipython_extension(shell: Any) -> None:

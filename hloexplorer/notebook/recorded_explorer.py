@@ -1,6 +1,6 @@
 """The explorer for passes that ran elsewhere, and so cannot be chosen, steered or undone."""
 
-from hloexplorer.loading.compiler_traces import CompilerTrace
+from hloexplorer.compiler.traces import CompilerTrace
 from hloexplorer.notebook.compiler_header import CompilerHeader
 from hloexplorer.notebook.explorer import Explorer
 from hloexplorer.rewrite.snapshots import SnapshotTrace
@@ -16,7 +16,7 @@ class RecordedExplorer(Explorer):
             self.observe(lambda change: headers[0].show_step(change["new"]), "step")
         else:
             self.step = len(trace.steps)
-        self.children = [*headers, self._notice, self._stage, self._tools, self._run_panel]
+        self.children = [*headers, self._notice, self._viewer, self._tools, self._run_panel]
 
     def _on_definition(self, names: set[str]) -> None:
         """A user's pass may share a name with one of XLA's."""

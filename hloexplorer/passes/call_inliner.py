@@ -2,10 +2,9 @@
 
 from hloexplorer.ir import attributes
 from hloexplorer.ir.module import CONTROL_PREDECESSORS, Instruction
-from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import op
-from hloexplorer.rewrite.pipeline import Pass
+from hloexplorer.rewrite.pipeline import Pass, PassRun
 from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
 
@@ -48,7 +47,7 @@ def _copy_for_caller(at: Site, node: Node, copies: dict[Node, Node]) -> Instruct
     )
 
 
-def _run(driver: Driver) -> None:
+def _run(driver: PassRun) -> None:
     for computation in driver.computations():
         if any(node.opcode == "call" for node in computation.nodes.values()):
             for call in [node for node in computation.in_post_order() if node.opcode == "call"]:

@@ -4,12 +4,11 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 from heapq import heappop, heappush
 from itertools import chain, count
 
-from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.effects import has_side_effect
 from hloexplorer.rewrite.equivalence import instruction_key
 from hloexplorer.rewrite.graph import LiveComputation, Node
 from hloexplorer.rewrite.patterns import var
-from hloexplorer.rewrite.pipeline import Option, Pass
+from hloexplorer.rewrite.pipeline import Option, Pass, PassRun
 from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
 
@@ -33,7 +32,7 @@ def reuse_identical_instruction(at: Site, duplicate: Node, original: Node | None
     return at.if_compatible(original)
 
 
-def _run(driver: Driver) -> None:
+def _run(driver: PassRun) -> None:
     minds_layout = driver.options["is_layout_sensitive"]
     for computation in driver.computations():
         suspects = _could_be_twins(computation, driver.changed_in(computation))

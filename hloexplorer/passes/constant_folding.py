@@ -2,7 +2,7 @@
 
 from hloexplorer.ir import literal
 from hloexplorer.ir.dtypes import Array
-from hloexplorer.ir.evaluate import evaluate
+from hloexplorer.ir.folding import evaluate
 from hloexplorer.ir.opcodes import ELEMENTWISE
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import op

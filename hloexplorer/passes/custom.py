@@ -14,17 +14,17 @@ from hloexplorer.ir.module import Module
 from hloexplorer.ir.order import post_order
 from hloexplorer.passes import opaque
 from hloexplorer.passes.registry import PASSES, USERS_PASSES
-from hloexplorer.rewrite import pipeline
 from hloexplorer.rewrite.formulas import part_names, pattern_of
 from hloexplorer.rewrite.graph import Node
+from hloexplorer.rewrite.pipeline import Pass, Pipeline
 from hloexplorer.rewrite.rule import Rewrite, Rule
 from hloexplorer.rewrite.site import Site
 
 _listeners: list[weakref.WeakMethod[Callable[[set[str]], None]]] = []
 
 
-class Pass(pipeline.Pass):
-    """A pass of rules, of a function from a module to a module, or of a command."""
+class CustomPass(Pass):
+    """A user's pass, made of rules, of a function from a module to a module, or of a command."""
 
     def __init__(
         self,
@@ -72,7 +72,7 @@ def rule(formula: str, *, exact: bool = False) -> Callable[[Rewrite], Rule]:
             " ".join(formula.split()), pattern, checked, exact, "", {}, False, is_users=True
         )
         holders = [
-            pipeline.Pass(
+            Pass(
                 each.name,
                 each.summary,
                 tuple(made if old.name == made.name else old for old in each.rules),
@@ -80,7 +80,7 @@ def rule(formula: str, *, exact: bool = False) -> Callable[[Rewrite], Rule]:
             for each in USERS_PASSES.values()
             if not each.is_opaque and made.name in (old.name for old in each.rules)
         ]
-        _register([*holders, pipeline.Pass.of_rule(made)])
+        _register([*holders, Pass.of_rule(made)])
         return made
 
     return define
@@ -91,7 +91,7 @@ def on_definition(method: Callable[[set[str]], None]) -> None:
     _listeners[:] = [*(each for each in _listeners if each()), weakref.WeakMethod(method)]
 
 
-def with_latest(old: pipeline.Pipeline) -> pipeline.Pipeline:
+def with_latest(old: Pipeline) -> Pipeline:
     stages = tuple(
         stage._replace(passes=tuple(USERS_PASSES.get(each.name, each) for each in stage.passes))
         for stage in old.stages
@@ -99,7 +99,7 @@ def with_latest(old: pipeline.Pipeline) -> pipeline.Pipeline:
     return dataclasses.replace(old, stages=stages)
 
 
-def _register(passes: Sequence[pipeline.Pass]) -> None:
+def _register(passes: Sequence[Pass]) -> None:
     if taken := next((each.name for each in passes if each.name in PASSES), None):
         raise HloError(f"'{taken}' is the name of a built-in pass. Choose another.")
     USERS_PASSES.update((each.name, each) for each in passes)

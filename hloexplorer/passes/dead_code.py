@@ -1,11 +1,10 @@
 """dce: removes the instructions and computations that nothing needs."""
 
 from hloexplorer.rewrite.checks import describe_users
-from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.effects import has_side_effect
 from hloexplorer.rewrite.graph import Node, by_position
 from hloexplorer.rewrite.patterns import ANY, var
-from hloexplorer.rewrite.pipeline import Pass
+from hloexplorer.rewrite.pipeline import Pass, PassRun
 from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
 
@@ -41,7 +40,7 @@ def remove_dead_computation(at: Site) -> None:
     at.edit.remove_computation(computation)
 
 
-def _run(driver: Driver) -> None:
+def _run(driver: PassRun) -> None:
     for computation in driver.computations():
         unused = (
             node for node in computation.nodes.values() if not node.users and not node.is_root

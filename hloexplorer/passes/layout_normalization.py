@@ -5,10 +5,9 @@ XLA gets there by assigning layouts, which we do not do. Here every value is sim
 
 from hloexplorer.ir.shape import array_shape
 from hloexplorer.rewrite.checks import Checklist
-from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import A, op, var
-from hloexplorer.rewrite.pipeline import Pass
+from hloexplorer.rewrite.pipeline import Pass, PassRun
 from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
 
@@ -79,7 +78,7 @@ def _vet(checks: Checklist) -> None:
         )
 
 
-def _run(driver: Driver) -> None:
+def _run(driver: PassRun) -> None:
     if driver.graph.origin.is_scheduled:
         return
     for computation in driver.computations():

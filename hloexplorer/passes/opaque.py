@@ -10,15 +10,15 @@ from numbers import Real
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
 from hloexplorer.ir.parser import parse_file_text
-from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.patterns import ANY
+from hloexplorer.rewrite.pipeline import PassRun
 from hloexplorer.rewrite.rule import Rule
 from hloexplorer.rewrite.site import Site
 
 _ERROR_CHARACTERS = 2000
 
 
-def run(driver: Driver) -> None:
+def run(driver: PassRun) -> None:
     driver.try_rule(driver.a_pass.rules[0], driver.graph.entry.root)
 
 

@@ -6,8 +6,8 @@ from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
 from hloexplorer.passes.registry import PassChoice, build_pipeline, pass_named
 from hloexplorer.rewrite.explanations import Explanation, NearMisses
+from hloexplorer.rewrite.match_finder import MatchFinder
 from hloexplorer.rewrite.pipeline import Pass
-from hloexplorer.rewrite.survey import Survey
 from hloexplorer.rewrite.trace import Trace
 
 
@@ -18,16 +18,16 @@ def why_not(
     if not isinstance(instruction, str):
         raise HloError(f"why_not takes an instruction's name, not {type(instruction).__name__}.")
     a_pass = pass_named(pass_name)
-    return _survey(module, a_pass, options).explain(a_pass, instruction)
+    return _finder(module, a_pass, options).explain(a_pass, instruction)
 
 
 def near_misses(module: Module | Trace, pass_name: PassChoice, **options: Any) -> NearMisses:
     """What the pass almost rewrites, summed up by reason."""
     a_pass = pass_named(pass_name)
-    return _survey(module, a_pass, options).near_misses(a_pass)
+    return _finder(module, a_pass, options).near_misses(a_pass)
 
 
-def _survey(source: Module | Trace, a_pass: Pass, options: dict[str, Any]) -> Survey:
+def _finder(source: Module | Trace, a_pass: Pass, options: dict[str, Any]) -> MatchFinder:
     if isinstance(source, Trace):
         inherited = source.pipeline.options_for(a_pass)
         own_rules = [rule.name for rule in a_pass.rules]
@@ -35,4 +35,4 @@ def _survey(source: Module | Trace, a_pass: Pass, options: dict[str, Any]) -> Su
         source, options = source.after, {**inherited, **options}
     if not isinstance(source, Module):
         raise HloError(f"Expected a Module or a Trace, not {type(source).__name__}.")
-    return Survey(source, build_pipeline([a_pass], False, options))
+    return MatchFinder(source, build_pipeline([a_pass], False, options))

@@ -7,10 +7,9 @@ from hloexplorer.ir.order import post_order
 from hloexplorer.ir.reshapes import unmodified_axes
 from hloexplorer.ir.shape import array_shape
 from hloexplorer.rewrite.checks import Checklist, describe_users
-from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.graph import Node, by_position
 from hloexplorer.rewrite.patterns import op
-from hloexplorer.rewrite.pipeline import Pass
+from hloexplorer.rewrite.pipeline import Pass, PassRun
 from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
 
@@ -115,7 +114,7 @@ def _vet(checks: Checklist) -> None:
         checks.require(is_movable, condition, moved, lambda: describe_users(moved))
 
 
-def _run(driver: Driver) -> None:
+def _run(driver: PassRun) -> None:
     for computation in driver.computations():
         changed = driver.changed_in(computation)
         if changed is None:

@@ -6,27 +6,27 @@ from hloexplorer.render.glossary import op_sentence
 from hloexplorer.render.graphs.details import node_details
 from hloexplorer.render.graphs.dot import scene_svg
 from hloexplorer.render.graphs.scene import Scene
-from hloexplorer.render.graphs.swaps import Swap
+from hloexplorer.render.graphs.step_diff import StepDiff
 from hloexplorer.render.graphs.text_diff import diff_lines
 from hloexplorer.render.navigation.search import searchable_text
 from hloexplorer.rewrite.trace import Step
 
 
 def card(
-    step: Step, swap: Swap | None, site: int, before: list[str], after: list[str]
+    step: Step, step_diff: StepDiff | None, hunk: int, before: list[str], after: list[str]
 ) -> dict[str, Any]:
-    """`before` and `after` are the lines that a rule touched. A whole pass has its `swap`."""
-    facts = swap.facts(site) if swap else list(step.facts.items())
+    """`before` and `after` are the lines that a rule touched. A whole pass has its `step_diff`."""
+    facts = step_diff.facts(hunk) if step_diff else list(step.facts.items())
     return {
         "pass": step.pass_name,
         "rule": step.rule_name,
         "root": step.root,
         "formula": step.rule.formula,
         "explanation": step.rule.explanation,
-        "exact": None if swap else step.rule.exact,
-        "source": "" if swap else step.rule.source,
+        "exact": None if step_diff else step.rule.exact,
+        "source": "" if step_diff else step.rule.source,
         "facts": [*facts, *[("Order", "picked by you")] * step.is_picked],
-        "diff": swap.lines(site) if swap else diff_lines(before, after),
+        "diff": step_diff.lines(hunk) if step_diff else diff_lines(before, after),
     }
 
 

@@ -15,7 +15,7 @@ from hloexplorer.render.graphs.highlights import Highlights, Mark, step_highligh
 from hloexplorer.render.graphs.neighbourhood import WHOLE_UP_TO
 from hloexplorer.render.graphs.scene import MAX_BOXES, Scene
 from hloexplorer.render.graphs.spotlight import Spotlight
-from hloexplorer.render.graphs.swaps import Swap, swap_of
+from hloexplorer.render.graphs.step_diff import StepDiff, swap_of
 from hloexplorer.render.graphs.text_diff import touched_lines
 from hloexplorer.render.navigation.search import search
 from hloexplorer.render.palette import FAMILIES, family
@@ -40,7 +40,7 @@ class View:
         self.overlay_before: dict[Key, Mark] = {}
         self.looks_at_overlays = False
         """Whether each side is drawn around its overlay, and not around the step's match."""
-        self.site = 0
+        self.hunk = 0
         """Which place to show, of those that a whole-module step changed."""
         self.radius: int | None = None
         self.is_cut_short = False
@@ -51,7 +51,7 @@ class View:
         self._centre: tuple[str, str] | None = None
         self._toggled: frozenset[str] = frozenset()
         self._revealed: dict[str, list[str]] = {}
-        self._swap_at = lru_cache(2)(lambda number: swap_of(trace.steps[number - 1]))
+        self._step_diff_at = lru_cache(2)(lambda number: swap_of(trace.steps[number - 1]))
         self._kept: dict[object, dict[str, Any]] = {}
         passes = [step.pass_index for step in trace.steps]
         self._step_counts = Counter(passes)
@@ -68,9 +68,9 @@ class View:
         return self.trace.steps[self.step - 1] if self.step else None
 
     @property
-    def swap(self) -> Swap | None:
+    def step_diff(self) -> StepDiff | None:
         """The shown step's diff, if it is a whole pass."""
-        return self._swap_at(self.step) if self.step and self._is_opaque(self.step) else None
+        return self._step_diff_at(self.step) if self.step and self._is_opaque(self.step) else None
 
     def go_to(self, step: int) -> None:
         """Moves there. If the selected instruction is replaced on the way, so is the selection."""
@@ -84,11 +84,11 @@ class View:
             if undone.replacement and was_made and not graph.find(self.selected):
                 self.selected = undone.replacement[0]
         self.step = step
-        self.show_site(0)
+        self.show_hunk(0)
         self.clear_overlays()
 
-    def show_site(self, site: int) -> None:
-        self.site, self._centre, self._revealed, self.spotlight = site, None, {}, None
+    def show_hunk(self, hunk: int) -> None:
+        self.hunk, self._centre, self._revealed, self.spotlight = hunk, None, {}, None
 
     def clear_overlays(self) -> None:
         self.overlay, self.overlay_before, self.looks_at_overlays = {}, {}, False
@@ -195,7 +195,7 @@ class View:
         """The slow part of a frame. The latest few are kept, as they first appear."""
         if self._centre or self._revealed or self.overlay or self.spotlight:
             return self._draw()
-        key = (self.step, self.site, self._toggled, self.radius)
+        key = (self.step, self.hunk, self._toggled, self.radius)
         self._kept[key] = drawing = self._kept.pop(key, None) or self._draw()
         if len(self._kept) > _MOST_KEPT:
             del self._kept[next(iter(self._kept))]
@@ -216,7 +216,7 @@ class View:
         drawn_families = {family(node["opcode"]) for node in drawn}
         return {
             "panes": panes,
-            "card": step and card(step, self.swap, self.site, *lines),
+            "card": step and card(step, self.step_diff, self.hunk, *lines),
             "families": [name for name in FAMILIES if name in drawn_families],
         }
 
@@ -224,22 +224,26 @@ class View:
         return self.trace.pipeline.passes[self.trace.steps[number - 1].pass_index].is_opaque
 
     def _step_scenes(self, step: Step) -> Iterator[tuple[str, Scene | str]]:
-        swap, shown_before = self.swap, list[str]()
-        both = [swap.highlights(n, self.site) for n in (0, 1)] if swap else step_highlights(step)
+        step_diff, shown_before = self.step_diff, list[str]()
+        both = (
+            [step_diff.highlights(n, self.hunk) for n in (0, 1)]
+            if step_diff
+            else step_highlights(step)
+        )
         for side, (title, highlights) in enumerate(zip(("Before", "After"), both, strict=True)):
             graph = self._replay.seek(self.step - 1 + side)
             overlay = (self.overlay_before, self.overlay)[side]
             if self.looks_at_overlays and overlay and not self._centre:
                 name, *centres = next(iter(overlay))[0], *(each for _, each in overlay)
-            elif swap:
-                name, *centres = swap.centres(side, self.site, self._centre)
+            elif step_diff:
+                name, *centres = step_diff.centres(side, self.hunk, self._centre)
             else:
                 marked = (each for home, each in highlights.marks if home == step.computation)
                 name, *centres = self._centre or (step.computation, *marked, step.root)
             if name not in graph.computations:
                 yield title, f"There is no computation {name} here."
                 continue
-            if name != step.computation and not swap:
+            if name != step.computation and not step_diff:
                 highlights = Highlights()
             highlights.lay_over(overlay)
             # Starting from what the other side shows keeps the two pictures alike.
@@ -247,18 +251,18 @@ class View:
             choices = (self._toggled, self._revealed, self.radius)
             scene = Scene(graph.computations[name], centres, highlights, *choices, also=also)
             shown_before = [node.name for node in scene.shown]
-            shown_before = swap.shown_after(name, shown_before) if swap else shown_before
+            shown_before = step_diff.shown_after(name, shown_before) if step_diff else shown_before
             yield title, scene
 
     def _focus(self, scene: Scene) -> list[str]:
         """The keys of the boxes to bring into view."""
         if self.spotlight:
             names = self.spotlight.names[:1]
-        elif self._centre and not self.swap:
+        elif self._centre and not self.step_diff:
             return ["/".join(self._centre)]
         elif not self.looks_at_overlays and (made := _new_and_open(scene)):
             return [b.key for b in scene.boxes if f"{b.key}/".startswith(f"{made}/")]
-        elif self.swap or self.looks_at_overlays:
+        elif self.step_diff or self.looks_at_overlays:
             names = list(scene.centres)
         else:
             return [b.key for b in scene.boxes if b.mark and b.mark.state in _OF_THE_STEP]

@@ -234,6 +234,9 @@ class LiveComputation:
 
 
 class Graph:
+    """A module that can be edited. Its instructions are nodes that know their operands and users,
+    and `freeze` turns it back into a `Module`."""
+
     def __init__(self, module: Module) -> None:
         self._open(module)
 

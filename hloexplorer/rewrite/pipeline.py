@@ -6,19 +6,19 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from hloexplorer.errors import HloError, suggestion
 from hloexplorer.rewrite.checks import Checklist
+from hloexplorer.rewrite.graph import Graph, LiveComputation, Node
 from hloexplorer.rewrite.rule import Rule
-
-if TYPE_CHECKING:
-    from hloexplorer.rewrite.driver import Driver
 
 
 class Option(NamedTuple):
+    """A setting of a pass, which users give as a keyword."""
+
     name: str
     default: Any
     help: str
@@ -52,13 +52,29 @@ def listed_names(value: Any) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value or ())
 
 
+class PassRun(Protocol):
+    """What a pass's `run` function may ask of the driver."""
+
+    a_pass: Pass
+    graph: Graph
+    options: Mapping[str, Any]
+
+    def sweep(self) -> None: ...
+    def computations(self) -> list[LiveComputation]: ...
+    def changed_in(self, computation: LiveComputation) -> Collection[Node] | None: ...
+    def looks_at(self, computation: LiveComputation) -> bool: ...
+    def try_rule(self, rule: Rule, node: Node, **parts: Node) -> bool: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Pass:
+    """A named set of rules, with its options and the order in which it tries them."""
+
     name: str
     summary: str
     rules: tuple[Rule, ...]
     options: tuple[Option, ...] = ()
-    run: Callable[[Driver], None] | None = None
+    run: Callable[[PassRun], None] | None = None
     """Chooses where to try the rules. Without it, the pass is one post-order sweep."""
     xla_class: str = ""
     xla_names: tuple[str, ...] = ()
@@ -81,6 +97,8 @@ class Pass:
 
 
 class Stage(NamedTuple):
+    """Passes that run one after another, once or until nothing changes."""
+
     passes: tuple[Pass, ...]
     fixed_point: bool = False
     """Whether the passes repeat until none of them changes anything."""
@@ -90,6 +108,8 @@ class Stage(NamedTuple):
 
 @dataclass(frozen=True)
 class Pipeline:
+    """The passes that a module goes through, in stages, and the options chosen for them."""
+
     stages: tuple[Stage, ...] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
 

@@ -16,6 +16,8 @@ Rewrite: TypeAlias = Callable[..., Node | None]
 
 @dataclass(frozen=True, eq=False)
 class Rule:
+    """One small rewrite: a pattern to look for, and a function that replaces what it matched."""
+
     formula: str
     pattern: Pattern
     function: Rewrite

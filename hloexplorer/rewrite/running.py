@@ -9,8 +9,8 @@ from hloexplorer.progress import Progress
 from hloexplorer.rewrite.driver import Driver, RuleFailedError
 from hloexplorer.rewrite.editor import Editor
 from hloexplorer.rewrite.graph import Graph
-from hloexplorer.rewrite.pace import Pace
 from hloexplorer.rewrite.pipeline import Pipeline
+from hloexplorer.rewrite.pipeline_progress import PipelineProgress
 from hloexplorer.rewrite.trace import Step, StoppedError, Trace
 
 MAX_ROUNDS = 200
@@ -47,7 +47,7 @@ def editor_after(module: Module, steps: Sequence[Step]) -> Editor:
 
 def _run_stages(pipeline: Pipeline, editor: Editor, steps: list[Step], progress: Progress) -> None:
     reached = next((step.pass_index for step in reversed(steps) if not step.is_picked), 0)
-    first, pace = 0, Pace(pipeline, progress, steps)
+    first, meter = 0, PipelineProgress(pipeline, progress, steps)
     for stage in pipeline.stages:
         end = first + len(stage.passes)
         drivers = [
@@ -58,7 +58,7 @@ def _run_stages(pipeline: Pipeline, editor: Editor, steps: list[Step], progress:
         for rounds_done in range(MAX_ROUNDS):
             steps_before_round = len(steps)
             for index, driver in drivers:
-                driver.run(partial(pace.report, index, rounds_done))
+                driver.run(partial(meter.report, index, rounds_done))
             if not stage.fixed_point or len(steps) == steps_before_round:
                 break
         else:

@@ -10,8 +10,9 @@ from hloexplorer.ir import literal
 from hloexplorer.ir.collectives import Grid, device_grid
 from hloexplorer.ir.module import Module
 from hloexplorer.rewrite.trace import Trace
-from hloexplorer.run.comparison import Comparison, OutputComparison
+from hloexplorer.run.comparison import Comparison
 from hloexplorer.run.differences import AGREEING, Verdict, difference, stacked_outputs, worst
+from hloexplorer.run.figures import OutputComparison
 from hloexplorer.run.inputs import choose_inputs
 from hloexplorer.run.notes import profile_notes, run_notes
 from hloexplorer.run.preflight import check_comparable
@@ -20,8 +21,9 @@ from hloexplorer.run.sides import Sides, choose_sides
 from hloexplorer.run.timing import Timing, time_ratio
 from hloexplorer.units import counted
 from hloexplorer.versions import versions
-from hloexplorer.xla.client import ask_worker
-from hloexplorer.xla.protocol import MAX_LOOP_SECONDS, Hosts, Platform, Profile, Run, RunReport
+from hloexplorer.xla.client import ask_worker, sole_use_of_worker
+from hloexplorer.xla.jobs.comparing import Hosts, Profile, ProfileLastRun, Run, RunReport
+from hloexplorer.xla.protocol import MAX_LOOP_SECONDS, Platform
 
 
 def compare(
@@ -111,16 +113,13 @@ def compare_sides(
 
 
 def _run(job: Run, host_devices: int) -> tuple[RunReport, dict[str, Profile], str]:
-    """The report comes before the profiles, so not even a crash in the profiler loses it."""
-    reports: list[RunReport] = []
-    try:
-        with progress.new_progress() as reporter:
-            reply = ask_worker(job, reporter, host_devices, reports.append)
-    except HloError as error:
-        if not reports:
-            raise
-        return reports[0], {}, str(error)
-    return (reports[0], reply, "") if reports else (reply, {}, "")
+    """Gives the report, the profiles, and why the profiler failed if it did."""
+    with progress.new_progress() as reporter, sole_use_of_worker(reporter):
+        report = ask_worker(job, reporter, host_devices)
+        try:
+            return report, ask_worker(ProfileLastRun(), reporter) if job.can_be_profiled else {}, ""
+        except HloError as error:
+            return report, {}, str(error)
 
 
 def _compare_outputs(

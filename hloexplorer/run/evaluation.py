@@ -18,7 +18,7 @@ from hloexplorer.run.preflight import check_comparable
 from hloexplorer.run.settings import Settings
 from hloexplorer.units import counted
 from hloexplorer.xla.client import ask_worker
-from hloexplorer.xla.inspection import Evaluate, Evaluated, Summary
+from hloexplorer.xla.jobs.inspecting import Evaluate, Evaluated, Summary
 from hloexplorer.xla.protocol import MAX_LOOP_SECONDS, PerDevice
 
 _ELEMENTS_SHOWN = 6

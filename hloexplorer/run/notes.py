@@ -8,8 +8,9 @@ from hloexplorer.ir.collectives import Grid
 from hloexplorer.passes.softmax.kernel_estimate import known_card
 from hloexplorer.run.sides import Sides
 from hloexplorer.units import counted, duration_text
-from hloexplorer.xla.protocol import Platform, Profile, RunReport
-from hloexplorer.xla.timing.ratios import paired_ratio
+from hloexplorer.xla.jobs.comparing import Profile, RunReport
+from hloexplorer.xla.protocol import Platform
+from hloexplorer.xla.ratios import paired_ratio
 
 _MOSTLY_LAUNCH = 2
 

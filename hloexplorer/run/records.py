@@ -1,20 +1,17 @@
 """Results as records, and those as CSV and as JSON."""
 
-from __future__ import annotations
-
 import csv
 import dataclasses
 import io
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from hloexplorer.run.comparison import Comparison
+from hloexplorer.run.figures import Figures
 
 
-def as_dictionary(result: Comparison) -> dict[str, Any]:
+def as_dictionary(result: Figures) -> dict[str, Any]:
     fields = dataclasses.asdict(result)
     for label, timing in result.timings.items():
         entry = fields["timings"][label]
@@ -25,7 +22,7 @@ def as_dictionary(result: Comparison) -> dict[str, Any]:
     return fields | {"speedup_interval": ratio and (ratio.low, ratio.high)}
 
 
-def records(result: Comparison) -> Iterator[dict[str, Any]]:
+def records(result: Figures) -> Iterator[dict[str, Any]]:
     """Each can be read alone, so each has the device and the versions."""
     context = {"verdict": result.verdict, "device": result.device}
     context |= {f"{name}_version": number for name, number in result.versions.items()}
@@ -50,7 +47,7 @@ def records(result: Comparison) -> Iterator[dict[str, Any]]:
             )
 
 
-def _timing_record(result: Comparison, label: str) -> dict[str, Any]:
+def _timing_record(result: Figures, label: str) -> dict[str, Any]:
     timing = result.timings[label]
     ratio = None if label == "after" else result.measured_speedup(label)
     return {

@@ -8,7 +8,8 @@ from hloexplorer.loading.sources import as_module
 from hloexplorer.rewrite.trace import Trace
 from hloexplorer.run.comparable import first_comparable_step, signature
 from hloexplorer.xla.flags import flag_pair, flags_text
-from hloexplorer.xla.protocol import Flags, Variant
+from hloexplorer.xla.jobs.comparing import Variant
+from hloexplorer.xla.protocol import Flags
 
 
 class Sides(NamedTuple):

@@ -1,17 +1,11 @@
 """A comparison in rows and sentences, which its text and its HTML share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from hloexplorer.run.differences import AGREEING
+from hloexplorer.run.figures import Figures
 from hloexplorer.units import counted, duration_text, size_text
-from hloexplorer.xla.protocol import Kernel
-
-if TYPE_CHECKING:
-    from hloexplorer.run.comparison import Comparison
-
+from hloexplorer.xla.jobs.comparing import Kernel
 
 _VERDICT_MEANINGS = {
     "identical": "Every bit agrees.",
@@ -22,11 +16,11 @@ _VERDICT_MEANINGS = {
 _KERNELS_SHOWN = 8
 
 
-def verdict_meaning(result: Comparison) -> str:
+def verdict_meaning(result: Figures) -> str:
     return _VERDICT_MEANINGS[result.verdict]
 
 
-def setting(result: Comparison) -> str:
+def setting(result: Figures) -> str:
     sides = "".join(f" {label.title()}: {words}." for label, words in result.sides.items())
     return f"Ran on {result.device} with JAX {result.jax_version}, using {result.inputs}.{sides}"
 
@@ -35,7 +29,7 @@ def side_name(label: str) -> str:
     return "stock XLA" if label == "stock" else label
 
 
-def result_rows(result: Comparison) -> list[list[str]]:
+def result_rows(result: Figures) -> list[list[str]]:
     rows = [["Output", "Run", "Verdict", "Max abs", "Max rel", "Max ULP", "NaN ≠", "Inf ≠"]]
     for output in result.outputs:
         titles = (f"{output.name} {output.shape}", "")
@@ -48,7 +42,7 @@ def result_rows(result: Comparison) -> list[list[str]]:
     return rows
 
 
-def timing_rows(result: Comparison) -> list[list[str]]:
+def timing_rows(result: Figures) -> list[list[str]]:
     rows = [["Module", "Median", "Middle half", "In kernels", "Kernels", "Compile", "Runs"]]
     for label, timing in result.timings.items():
         triton = f" ({timing.triton_kernel_count} Triton)" if timing.triton_kernel_count else ""
@@ -66,7 +60,7 @@ def timing_rows(result: Comparison) -> list[list[str]]:
     return _without_empty_columns(rows)
 
 
-def kernel_rows(result: Comparison) -> list[list[str]]:
+def kernel_rows(result: Figures) -> list[list[str]]:
     """Each module's slowest kernels. Empty if there is no profile."""
     rows = [["Module", "Kernel", "Launches", "Time", "Cost model", "Bandwidth", "Of peak", "L2"]]
     for label, timing in result.timings.items():
@@ -100,7 +94,7 @@ def _duration_or_blank(seconds: float | None) -> str:
     return "" if seconds is None else duration_text(seconds)
 
 
-def speed_sentences(result: Comparison) -> list[str]:
+def speed_sentences(result: Figures) -> list[str]:
     if not result.timings:
         return []
     if result.verdict not in AGREEING:

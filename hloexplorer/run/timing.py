@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hloexplorer.xla.protocol import Kernel
-from hloexplorer.xla.timing.ratios import Ratio, paired_ratio
+from hloexplorer.xla.jobs.comparing import Kernel
+from hloexplorer.xla.ratios import Ratio, paired_ratio
 
 
 @dataclass(frozen=True)

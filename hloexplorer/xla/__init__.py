@@ -1,4 +1,4 @@
-"""Everything that touches JAX, and the worker process in which XLA compiles and runs.
+"""The user's side of XLA: tracing JAX functions, and sending jobs to the worker process.
 
-`client` and `protocol` are the user's side of the worker and do not import JAX.
+`portable/` restates HLO as HLO without JAX. `worker/` runs only in the child process.
 """

@@ -11,13 +11,21 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, cast
 
-from hloexplorer.errors import HloError
 from hloexplorer.progress import Progress
-from hloexplorer.xla.protocol import Failure, Job, Status, child_environment, loop_message
+from hloexplorer.xla.protocol import (
+    Failure,
+    Job,
+    Reply,
+    Status,
+    XlaCrashError,
+    XlaTimeoutError,
+    child_environment,
+    loop_message,
+)
 
 _POLL_SECONDS = 0.05
 _FATAL_LINE = re.compile(r"^F\d{4} .*|^.*(?:Check failed|LLVM ERROR|bad_alloc|Error: ).*", re.M)
@@ -46,7 +54,7 @@ class _Worker:
                 self._replies.put(pickle.load(replies))
         self._replies.put(None)
 
-    def ask(self, job: Job, progress: Progress, on_result: Callable[[Any], None]) -> Any:
+    def ask(self, job: Job[Reply], progress: Progress) -> Reply | Failure:
         assert self.process.stdin
         status = Status("Starting JAX", 0)
         progress.report(status.message, status.fraction)
@@ -62,15 +70,13 @@ class _Worker:
                 allowed = status.seconds_allowed
                 if allowed and time.monotonic() - last_heard > allowed:
                     reason = status.if_overdue or loop_message("A compiled loop", allowed)
-                    raise HloError(reason) from None
+                    raise XlaTimeoutError(reason) from None
                 continue
             if reply is None:
-                raise HloError(self._cause_of_death(status))
+                raise XlaCrashError(self._cause_of_death(status))
             if not isinstance(reply, Status):
-                return reply
+                return cast("Reply | Failure", reply)
             status, last_heard = reply, time.monotonic()
-            if status.result is not None:
-                on_result(status.result)
 
     def _cause_of_death(self, status: Status) -> str:
         code = self.process.wait()
@@ -96,35 +102,43 @@ class _Worker:
 
 
 _worker: _Worker | None = None
-_one_job_at_a_time = threading.Lock()
+_one_job_at_a_time = threading.RLock()
 
 
-def ask_worker(
-    job: Job,
-    progress: Progress,
-    host_devices: int = 1,
-    on_result: Callable[[Any], None] = lambda _: None,
-) -> Any:
-    """Does the job in the worker, which is started if need be and then kept for the next."""
-    global _worker
+@contextmanager
+def sole_use_of_worker(progress: Progress) -> Iterator[None]:
+    """Within this, no other thread's job comes between this thread's."""
     while not _one_job_at_a_time.acquire(timeout=_POLL_SECONDS):
         progress.report("Waiting for another run to finish", 0)
     try:
-        if _worker and (_worker.host_devices < host_devices or _worker.process.poll() is not None):
-            release_worker()
-        if job.needs_own_worker:
-            release_worker()
-        _worker = _worker or _Worker(host_devices)
-        reply = _worker.ask(job, progress, on_result)
-        if job.needs_own_worker:
-            release_worker()
-    except BaseException:
-        release_worker()  # It may be in the middle of the job, and XLA cannot be interrupted.
-        raise
+        yield
     finally:
         _one_job_at_a_time.release()
+
+
+def ask_worker(job: Job[Reply], progress: Progress, host_devices: int = 1) -> Reply:
+    """Does the job in the worker, which is started if need be and then kept for the next.
+
+    It fails with an `XlaRefusalError`, an `XlaCrashError` or an `XlaTimeoutError`.
+    """
+    global _worker
+    with sole_use_of_worker(progress):
+        if _worker and (
+            job.needs_own_worker
+            or _worker.host_devices < host_devices
+            or _worker.process.poll() is not None
+        ):
+            release_worker()
+        try:
+            _worker = _worker or _Worker(host_devices)
+            reply = _worker.ask(job, progress)
+        except BaseException:
+            release_worker()  # It may be in the middle of the job, and XLA cannot be interrupted.
+            raise
+        if job.needs_own_worker:
+            release_worker()
     if isinstance(reply, Failure):
-        raise HloError(reply.message)
+        raise reply.kind(reply.message)
     return reply
 
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from hloexplorer.passes.devices import DEVICES
+from hloexplorer.passes.gpu_specs import DEVICES
 
 
 class _Limits(NamedTuple):

@@ -88,7 +88,7 @@ def _ask_driver() -> tuple[list[Card], str]:
 
 
 def _ask_jax() -> tuple[list[tuple[str, str]], str]:
-    printed, log = _run(sys.executable, "-P", "-m", "hloexplorer.xla.probe")
+    printed, log = _run(sys.executable, "-P", "-m", "hloexplorer.xla.worker.trial_run")
     devices = json.loads(printed.splitlines()[-1]) if printed else []
     return [(backend, kind) for backend, kind in devices], log
 

@@ -5,15 +5,13 @@ import re
 import sys
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import ClassVar, NamedTuple, TypeAlias
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
-from hloexplorer.ir.collectives import Grid
+from hloexplorer.errors import HloError
 from hloexplorer.ir.dtypes import Array
 
 MAX_LOOP_SECONDS = 20.0
-JOIN_SECONDS = 120.0
 _SECONDS_BETWEEN_REPORTS = 0.1
 _DUMP_FLAG = re.compile(r"""--xla_dump_\w+(?:=(?:"[^"]*"|'[^']*'|\S*))?""")
 
@@ -22,6 +20,20 @@ PerDevice: TypeAlias = list[list[Array]]
 
 Flags: TypeAlias = Mapping[str, str | bool]
 NO_FLAGS: Flags = MappingProxyType({})
+
+Reply = TypeVar("Reply")
+
+
+class XlaRefusalError(HloError):
+    """XLA or the worker looked at the job and said why it cannot be done."""
+
+
+class XlaCrashError(HloError):
+    """The worker died, or failed in a way that says nothing about the module."""
+
+
+class XlaTimeoutError(HloError):
+    """The job was stopped because it ran for longer than it was allowed."""
 
 
 def child_environment() -> dict[str, str]:
@@ -36,14 +48,14 @@ def child_environment() -> dict[str, str]:
 
 
 class Status(NamedTuple):
+    """Says how far a job has got. It never carries a result."""
+
     message: str
     fraction: float
     seconds_allowed: float | None = None
     """If the next word from the worker takes longer than this, it is stopped."""
     if_overdue: str = ""
     """The error then. By default, that a loop is not ending."""
-    result: object = None
-    """What the job has found so far, which the caller keeps even if the rest fails."""
 
 
 Report: TypeAlias = Callable[[Status], None]
@@ -61,9 +73,8 @@ def throttled(report: Report) -> Report:
     return now_and_then
 
 
-class Job:
-    handler: ClassVar[str]
-    """The worker's function for it, as `module:name`. That gets the job and a `Report`."""
+class Job(Generic[Reply]):
+    """A request to the worker. The type argument is that of its reply."""
 
     @property
     def needs_own_worker(self) -> bool:
@@ -72,6 +83,9 @@ class Job:
 
 
 class Failure(NamedTuple):
+    """The worker's reply to a job that it could not do."""
+
+    kind: type[HloError]
     message: str
 
 
@@ -82,98 +96,6 @@ class Platform(NamedTuple):
     jax_version: str
     gpu_count: int
     runtime_version: str = ""
-
-
-class Hosts(NamedTuple):
-    """The processes that share a module's devices, and which of them this is."""
-
-    coordinator: str
-    process_count: int
-    process_id: int
-    join_seconds: float = JOIN_SECONDS
-
-
-class Variant(NamedTuple):
-    label: str
-    text: str
-    disabled_passes: tuple[str, ...] = ()
-    flags: tuple[tuple[str, str | bool], ...] = ()
-
-
-@dataclass(frozen=True)
-class Run(Job):
-    """The reply is a `RunReport`. If it is timed on one host, that comes as the result so far, and
-    the reply is each variant's `Profile`."""
-
-    handler = "hloexplorer.xla.jobs:run"
-    variants: list[Variant]
-    grid: Grid
-    backend: str | None
-    inputs: PerDevice
-    max_loop_seconds: float
-    timing: bool
-    """Without it, only the first two variants are compiled."""
-    hosts: Hosts | None = None
-    settings: Mapping[str, object] = field(default_factory=dict)
-    """What else all hosts must have been given alike, by name."""
-
-    @property
-    def needs_own_worker(self) -> bool:
-        return self.hosts is not None
-
-
-@dataclass
-class Measurement:
-    compile_seconds: float
-    kernel_count: int
-    triton_kernel_count: int
-    fingerprint: str
-    ran_triton_as_plain_ops: bool
-    outputs: PerDevice
-    seconds: list[float] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class RunReport:
-    platform: Platform
-    as_written: list[PerDevice]
-    """The outputs of the first two variants."""
-    compiled: dict[str, Measurement]
-    launch_seconds: list[float]
-    """Times of an executable that does next to nothing."""
-
-
-@dataclass(frozen=True)
-class Kernel:
-    """What the profiler saw of one instruction. The figures are for one run on one device."""
-
-    name: str
-    launches: float
-    seconds: float
-    byte_count: float | None = None
-    """Of its operands and results, if it reads and writes them whole."""
-    fits_in_l2: bool | None = None
-    estimated_seconds: float | None = None
-
-    @property
-    def bandwidth(self) -> float | None:
-        return self.byte_count / self.seconds if self.byte_count and self.seconds else None
-
-
-class Profile(NamedTuple):
-    kernels: tuple[Kernel, ...]
-    """The slowest first."""
-    peak_bandwidth: float | None = None
-
-
-@dataclass(frozen=True)
-class CompileForGpu(Job):
-    """Compiles for a GPU that need not be there. The reply is each variant's final HLO."""
-
-    handler = "hloexplorer.xla.jobs:compile_for_gpu"
-    variants: list[Variant]
-    target_config: str
-    """A GpuTargetConfigProto in text form."""
 
 
 def loop_message(which: str, seconds: float) -> str:

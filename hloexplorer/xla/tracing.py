@@ -14,10 +14,8 @@ from jaxlib.mlir.dialects import stablehlo
 
 from hloexplorer.ir.dtypes import Array
 from hloexplorer.xla import jax_api
-from hloexplorer.xla.inspection import CompileWithDump
-
-BARRIER_NAME = "hloexplorer_keep"
-"""The op_name of the barriers that stop the conversion to HLO from folding `x + 0` and the like."""
+from hloexplorer.xla.jobs.compiling import CompileWithDump
+from hloexplorer.xla.portable.barriers import BARRIER_NAME
 
 _FOLDED_WITH_A_CONSTANT = {
     "add",

@@ -4,11 +4,11 @@ from support import entry, formula
 import hloexplorer as hx
 from hloexplorer.passes.registry import PASSES
 from hloexplorer.progress import Progress
+from hloexplorer.rewrite.match_finder import MatchFinder
 from hloexplorer.rewrite.patterns import A, B, any_order, op
 from hloexplorer.rewrite.pipeline import Pass, Pipeline, Stage
 from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.running import run_pipeline
-from hloexplorer.rewrite.survey import Survey
 
 PLUS_ZERO = "x = f32[] parameter(0){}\n zero = f32[] constant(0)\n y = f32[] add(x, zero){}"
 
@@ -20,9 +20,9 @@ def run_rule(a_rule, module, fixed_point=False):
 
 def checks(module, name, pass_name, rule_name):
     a_pass = PASSES[pass_name]
-    survey = Survey(module, Pipeline())
-    attempts = survey.explain(a_pass, name).attempts
-    assert survey.explain(a_pass, name).attempts == attempts
+    finder = MatchFinder(module, Pipeline())
+    attempts = finder.explain(a_pass, name).attempts
+    assert finder.explain(a_pass, name).attempts == attempts
     return next(each.checks for each in attempts if each.rule.name == rule_name)
 
 

@@ -3,14 +3,14 @@ from support import entry, gallery
 import hloexplorer as hx
 from hloexplorer.ir.verifier import verify
 from hloexplorer.progress import Progress
+from hloexplorer.rewrite.match_finder import MatchFinder
 from hloexplorer.rewrite.steering import history, with_match
-from hloexplorer.rewrite.survey import Survey
 
 
 def matches(trace, step):
-    survey = Survey(trace.module_at(step), trace.pipeline)
+    finder = MatchFinder(trace.module_at(step), trace.pipeline)
     return [
-        each for a_pass in dict.fromkeys(trace.pipeline.passes) for each in survey.matches(a_pass)
+        each for a_pass in dict.fromkeys(trace.pipeline.passes) for each in finder.matches(a_pass)
     ]
 
 
@@ -18,14 +18,12 @@ def test_any_match_can_be_next_and_the_passes_go_on():
     trace = hx.run_passes(gallery("attention"))
     for step in range(len(trace.steps)):
         found = matches(trace, step)
-        assert (trace.steps[step].rule, trace.steps[step].root) in [
-            (m.rule, m.place.name) for m in found
-        ]
+        assert (trace.steps[step].rule, trace.steps[step].root) in [(m.rule, m.name) for m in found]
         for match in found:
             steered = with_match(trace, step, match, Progress())
             assert steered.steps[:step] == trace.steps[:step]
             assert (steered.steps[step].root, steered.steps[step].is_picked) == (
-                match.place.name,
+                match.name,
                 True,
             )
             assert "triton_softmax" in str(steered.after)

@@ -12,7 +12,7 @@ from hloexplorer.progress import Progress
 from hloexplorer.run.inputs import choose_inputs
 from hloexplorer.run.sides import variants
 from hloexplorer.xla.client import ask_worker
-from hloexplorer.xla.protocol import Run
+from hloexplorer.xla.jobs.comparing import Run
 
 
 def run(module, inputs=None):

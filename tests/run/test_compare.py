@@ -8,7 +8,7 @@ import pytest
 from support import entry, gallery
 
 import hloexplorer as hx
-from hloexplorer.xla.timing.ratios import Ratio
+from hloexplorer.xla.ratios import Ratio
 
 X = np.random.default_rng(0).standard_normal((64, 256), "f")
 

@@ -8,9 +8,9 @@ from support import H100, gallery, triton_fusions
 import hloexplorer as hx
 from hloexplorer.progress import Progress
 from hloexplorer.run.sides import choose_sides
-from hloexplorer.xla import triton
 from hloexplorer.xla.client import ask_worker
-from hloexplorer.xla.protocol import CompileForGpu
+from hloexplorer.xla.jobs.comparing import CompileForGpu
+from hloexplorer.xla.worker import triton
 
 needs_the_hook = pytest.mark.skipif(
     jax.__version_info__ < (0, 11), reason="JAX calls compiler hooks on CUDA from 0.11 on"

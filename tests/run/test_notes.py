@@ -4,7 +4,8 @@ from support import gallery
 from hloexplorer.ir.collectives import Grid
 from hloexplorer.run.notes import run_notes
 from hloexplorer.run.sides import choose_sides
-from hloexplorer.xla.protocol import Measurement, Platform, RunReport
+from hloexplorer.xla.jobs.comparing import Measurement, RunReport
+from hloexplorer.xla.protocol import Platform
 
 CPU, ALONE = Platform("cpu", "cpu", "", 0), Grid()
 

@@ -16,9 +16,10 @@ from hloexplorer.run.sides import choose_sides
 from hloexplorer.run.tables import kernel_rows
 from hloexplorer.units import duration_text
 from hloexplorer.xla.client import ask_worker
-from hloexplorer.xla.protocol import CompileForGpu, Platform
-from hloexplorer.xla.timing.kernels import launched_instructions
-from hloexplorer.xla.timing.profiler import gpu_profile
+from hloexplorer.xla.jobs.comparing import CompileForGpu
+from hloexplorer.xla.protocol import Platform
+from hloexplorer.xla.worker.timing.kernels import launched_instructions
+from hloexplorer.xla.worker.timing.profiler import gpu_profile
 
 CARD = "NVIDIA H100 80GB HBM3"
 FINAL = entry(

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from hloexplorer.xla.timing import stopwatch
-from hloexplorer.xla.timing.ratios import paired_ratio
+from hloexplorer.xla.ratios import paired_ratio
+from hloexplorer.xla.worker.timing import stopwatch
 
 
 @pytest.fixture

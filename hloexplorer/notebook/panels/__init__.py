@@ -1,6 +1,6 @@
 """The panels under an explorer's graph."""
 
-from hloexplorer.loading.compiler_traces import CompilerTrace
+from hloexplorer.compiler.traces import CompilerTrace
 from hloexplorer.notebook.panels.parts import ExtractPanel, RunStepPanel
 from hloexplorer.notebook.panels.passes import ChangesPanel, ZoomPanel
 from hloexplorer.notebook.panels.schedule import SchedulePanel

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import ipywidgets as widgets
 
+from hloexplorer.debugging.extracting.extract import extract
 from hloexplorer.notebook.background import BackgroundJob
 from hloexplorer.notebook.panels.text import file_html
 from hloexplorer.notebook.tool import Tool, button, row
 from hloexplorer.render.graphs.highlights import Mark
 from hloexplorer.render.reports.comparison import comparison_html
-from hloexplorer.rewrite.extracting.extract import extract
 from hloexplorer.run.compare import compare
 from hloexplorer.run.comparison import Comparison
 

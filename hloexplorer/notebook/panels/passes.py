@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import ipywidgets as widgets
 
+from hloexplorer.compiler.traces import CompilerTrace
+from hloexplorer.compiler.zoom import Zoom, counterpart
 from hloexplorer.errors import HloError
-from hloexplorer.loading.compiler_traces import CompilerTrace
 from hloexplorer.notebook.background import error_html
 from hloexplorer.notebook.tool import Tool, button, list_box, menu_labels, row
-from hloexplorer.passes.zoom import Zoom, counterpart
 
 if TYPE_CHECKING:
     from hloexplorer.notebook.explorer import Explorer
@@ -29,19 +29,19 @@ class ChangesPanel(Tool):
 
     def show_step(self) -> None:
         view = self.explorer.view
-        sites = view.swap.sites if view.swap else []
-        places = [(each.after or each.before)[-1] for each in sites[:_MOST_LISTED]]
+        hunks = view.step_diff.hunks if view.step_diff else []
+        places = [(each.after or each.before)[-1] for each in hunks[:_MOST_LISTED]]
         labels = menu_labels(
-            [(p.name, f"in {p.computation}", s.words) for p, s in zip(places, sites, strict=False)]
+            [(p.name, f"in {p.computation}", s.words) for p, s in zip(places, hunks, strict=False)]
         )
         self.offer(
-            self._list, [(label, n) for n, label in enumerate(labels)], view.site if sites else None
+            self._list, [(label, n) for n, label in enumerate(labels)], view.hunk if hunks else None
         )
-        more = f"The first {_MOST_LISTED:,} of {len(sites):,}." * (len(sites) > _MOST_LISTED)
-        self._status.value = more if sites else "This step changes no instruction."
+        more = f"The first {_MOST_LISTED:,} of {len(hunks):,}." * (len(hunks) > _MOST_LISTED)
+        self._status.value = more if hunks else "This step changes no instruction."
 
     def _show(self, number: int) -> None:
-        self.explorer.view.show_site(number)
+        self.explorer.view.show_hunk(number)
         self.explorer.refresh()
 
 

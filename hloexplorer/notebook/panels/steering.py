@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import ipywidgets as widgets
 
 from hloexplorer.notebook.tool import Tool, button, list_box, menu_labels, row
+from hloexplorer.rewrite.match_finder import Match
 from hloexplorer.rewrite.steering import Event, effect_on, history, with_match
-from hloexplorer.rewrite.survey import Match
 from hloexplorer.rewrite.trace import Step
 from hloexplorer.units import counted
 
@@ -36,10 +36,10 @@ class MatchesPanel(Tool):
 
     def show_step(self) -> None:
         passes = dict.fromkeys(self.explorer.trace.pipeline.passes)
-        found = chain.from_iterable(map(self.explorer.survey.matches, passes))
+        found = chain.from_iterable(map(self.explorer.finder.matches, passes))
         self._matches = list(islice(found, self._most))
         labels = menu_labels(
-            [(m.place.name, m.rule.name, m.a_pass.name, m.rule.formula) for m in self._matches]
+            [(m.name, m.rule.name, m.a_pass.name, m.rule.formula) for m in self._matches]
         )
         self.offer(self._list, [(label, n) for n, label in enumerate(labels)], None)
         count, is_cut = len(self._matches), len(self._matches) == self._most
@@ -58,8 +58,8 @@ class MatchesPanel(Tool):
     def _show_match(self, number: int | None) -> None:
         self._apply.disabled = number is None
         if number is not None:
-            place = self._matches[number].place
-            self.explorer.centre_on(place.name, place.computation)
+            match = self._matches[number]
+            self.explorer.centre_on(match.name, match.computation)
 
     def _apply_chosen(self) -> None:
         if self._list.value is not None:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 import ipywidgets as widgets
 
+from hloexplorer.debugging.extracting.filecheck import export_test
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
 from hloexplorer.loading.content import parse
 from hloexplorer.notebook.background import error_html
 from hloexplorer.notebook.tool import Tool, button, row
 from hloexplorer.render.reports.reasons import panel_html
-from hloexplorer.rewrite.extracting.filecheck import export_test
 
 if TYPE_CHECKING:
     from hloexplorer.notebook.explorer import Explorer

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 import ipywidgets as widgets
 
+from hloexplorer.debugging.blaming.blame import blame
+from hloexplorer.debugging.blaming.finding import Blame
 from hloexplorer.errors import HloError
 from hloexplorer.notebook.background import BackgroundJob
 from hloexplorer.notebook.tool import Tool, button
 from hloexplorer.render.reports.reasons import panel_html
 from hloexplorer.render.reports.values import blame_html, blame_marks, evaluation_html, value_marks
 from hloexplorer.rewrite.trace import Trace
-from hloexplorer.run.blaming.blame import blame
-from hloexplorer.run.blaming.finding import Blame
 from hloexplorer.run.evaluation import Evaluation, evaluate
 
 if TYPE_CHECKING:

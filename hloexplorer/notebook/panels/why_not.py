@@ -40,7 +40,7 @@ class WhyNotPanel(Tool):
         self.offer(self._pass, list(passes.items()), chosen)
         self._table.value, self._misses.layout.display = "", "none"
         if chosen and self._shows_misses.value:
-            found = self.explorer.survey.near_misses(chosen)
+            found = self.explorer.finder.near_misses(chosen)
             self.explorer.view.overlay = near_miss_marks(found)
             self._table.value = near_misses_html(found)
             places = [
@@ -61,7 +61,7 @@ class WhyNotPanel(Tool):
                 f'<p class="hx">{escape(name)} is not in the module at this step.</p>'
             )
             return
-        explanation = self.explorer.survey.explain(self._pass.value, name)
+        explanation = self.explorer.finder.explain(self._pass.value, name)
         self._checks.value, self._blamed = explanation_html(explanation), explanation.blame or ""
         if self._blamed not in ("", explanation.name):
             self._to_blame.layout.display = None

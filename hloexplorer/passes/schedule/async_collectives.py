@@ -4,10 +4,9 @@ from hloexplorer.ir import attributes
 from hloexplorer.ir.module import CONTROL_PREDECESSORS, Instruction
 from hloexplorer.ir.opcodes import COLLECTIVES
 from hloexplorer.ir.shape import Shape, tuple_shape
-from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import op
-from hloexplorer.rewrite.pipeline import Pass
+from hloexplorer.rewrite.pipeline import Pass, PassRun
 from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
 
@@ -53,7 +52,7 @@ def _start_shape(collective: Node) -> Shape:
     return tuple_shape([tuple_shape(operands), collective.shape])
 
 
-def _run(driver: Driver) -> None:
+def _run(driver: PassRun) -> None:
     for computation in driver.computations():
         for node in computation.in_text_order():
             if node.opcode in COLLECTIVES:

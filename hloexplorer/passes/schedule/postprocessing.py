@@ -5,14 +5,13 @@ from contextlib import suppress
 from typing import Any
 
 from hloexplorer.errors import HloError
-from hloexplorer.ir import attributes
+from hloexplorer.ir.backend_config import read_backend_config
 from hloexplorer.ir.opcodes import COLLECTIVES, synchronous
 from hloexplorer.ir.order import post_order
 from hloexplorer.rewrite.checks import Checklist, RefusedError, describe
-from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.graph import LiveComputation, Node
 from hloexplorer.rewrite.patterns import op
-from hloexplorer.rewrite.pipeline import Pass
+from hloexplorer.rewrite.pipeline import Pass, PassRun
 from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
 
@@ -38,11 +37,8 @@ def collective_config(start: Node) -> dict[str, Any]:
 
 
 def _backend_config(start: Node) -> dict[str, Any]:
-    try:
-        config = json.loads(attributes.unquote(start.attributes.get("backend_config", "")) or "{}")
-    except ValueError:
-        config = None
-    if not isinstance(config, dict) or not isinstance(config.get(_SECTION, {}), dict):
+    config = read_backend_config(start.attributes.get("backend_config", ""))
+    if config is None or not isinstance(config.get(_SECTION, {}), dict):
         raise HloError(f"The backend_config of '{start.name}' is not a GPU's, in JSON.")
     return config
 
@@ -129,7 +125,7 @@ def flag_no_parallel_custom_call(at: Site, start: Node) -> None:
     at.edit.set_attributes(start, {"backend_config": json.dumps(config, separators=(",", ":"))})
 
 
-def _run(driver: Driver) -> None:
+def _run(driver: PassRun) -> None:
     if not driver.graph.origin.is_scheduled:
         return
     for computation in driver.computations():

@@ -4,10 +4,9 @@ import dataclasses
 import heapq
 
 from hloexplorer.ir.module import Computation, Module
-from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.graph import LiveComputation, Node
 from hloexplorer.rewrite.patterns import ANY, var
-from hloexplorer.rewrite.pipeline import Pass
+from hloexplorer.rewrite.pipeline import Pass, PassRun
 from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
 
@@ -71,7 +70,7 @@ def move_in_schedule(at: Site, moved: Node, passed: Node) -> None:
         at.edit.alter(node, node.instruction._replace(position=position))
 
 
-def _run(driver: Driver) -> None:
+def _run(driver: PassRun) -> None:
     driver.try_rule(schedule_module, driver.graph.entry.root)
 
 

@@ -8,10 +8,9 @@ from hloexplorer.passes.select_folder.predicates import (
     as_xla_reads_it,
 )
 from hloexplorer.rewrite.checks import describe
-from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.graph import Node, by_position
 from hloexplorer.rewrite.patterns import op
-from hloexplorer.rewrite.pipeline import Pass
+from hloexplorer.rewrite.pipeline import Pass, PassRun
 from hloexplorer.rewrite.rule import rule
 from hloexplorer.rewrite.site import Site
 
@@ -76,7 +75,7 @@ def _outcomes_text(outcomes: dict[int, bool]) -> str:
     return " but ".join(parts)
 
 
-def _run(driver: Driver) -> None:
+def _run(driver: PassRun) -> None:
     for computation in driver.computations():
         permutes = (node for node in computation.nodes.values() if node.opcode in _PERMUTES)
         for permute in sorted(permutes, key=by_position):

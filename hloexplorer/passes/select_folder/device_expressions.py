@@ -6,7 +6,7 @@ import numpy as np
 
 from hloexplorer.ir import dtypes
 from hloexplorer.ir.dtypes import Array
-from hloexplorer.ir.evaluate import evaluate
+from hloexplorer.ir.folding import evaluate
 from hloexplorer.ir.opcodes import DEVICE_IDS, ELEMENTWISE
 from hloexplorer.ir.order import post_order
 from hloexplorer.rewrite.graph import Node

@@ -2,11 +2,10 @@
 
 from importlib import import_module
 
-from hloexplorer.passes.devices import DEVICE_OPTIONS, chosen_device
+from hloexplorer.passes.gpu_specs import DEVICE_OPTIONS, chosen_device
 from hloexplorer.passes.simplifier import dot, dot_strength, gpu
 from hloexplorer.passes.simplifier.options import OPTIONS
-from hloexplorer.rewrite.driver import Driver
-from hloexplorer.rewrite.pipeline import Pass
+from hloexplorer.rewrite.pipeline import Pass, PassRun
 from hloexplorer.rewrite.rule import rules_in
 
 _FILES = """
@@ -23,7 +22,7 @@ _GPU_VERSIONS = {
 _XLA_NAMES = ("algsimp", "gpu-algebraic-simplifier")
 
 
-def _run_for_gpu(driver: Driver) -> None:
+def _run_for_gpu(driver: PassRun) -> None:
     chosen_device(driver.options)  # A mistyped device is an error even if no rule consults it.
     driver.sweep()
 

@@ -1,7 +1,7 @@
 """Rules for convert, bitcast-convert and reduce-precision."""
 
 from hloexplorer.ir import dtypes, literal
-from hloexplorer.ir.evaluate import evaluate
+from hloexplorer.ir.folding import evaluate
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.patterns import (
     A,

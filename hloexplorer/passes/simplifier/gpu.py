@@ -1,6 +1,6 @@
 """The rules in which the GPU's simplifier differs from algsimp."""
 
-from hloexplorer.passes.devices import Device, chosen_device
+from hloexplorer.passes.gpu_specs import Device, chosen_device
 from hloexplorer.passes.simplifier import einsum
 from hloexplorer.passes.simplifier.dot_algorithms import MULTIPLIES
 from hloexplorer.passes.simplifier.dot_strength import (

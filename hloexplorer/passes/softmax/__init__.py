@@ -2,15 +2,14 @@
 
 from operator import attrgetter
 
-from hloexplorer.passes.devices import DEVICE_OPTIONS
+from hloexplorer.passes.gpu_specs import DEVICE_OPTIONS
 from hloexplorer.passes.softmax.diamond import find_diamonds
 from hloexplorer.passes.softmax.fusion import fuse_diamond
 from hloexplorer.passes.softmax.triton_support import triton_target
-from hloexplorer.rewrite.driver import Driver
-from hloexplorer.rewrite.pipeline import Option, Pass
+from hloexplorer.rewrite.pipeline import Option, Pass, PassRun
 
 
-def _run(driver: Driver) -> None:
+def _run(driver: PassRun) -> None:
     target = triton_target(driver.options)
     # Last first, because one diamond's root may be the next one's producer.
     for diamond in reversed(find_diamonds(driver.computations(), target)):

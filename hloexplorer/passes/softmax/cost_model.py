@@ -12,7 +12,7 @@ from hloexplorer.ir.dtypes import Array
 from hloexplorer.ir.opcodes import ELEMENTWISE
 from hloexplorer.ir.order import post_order
 from hloexplorer.ir.shape import Shape
-from hloexplorer.passes.devices import Device
+from hloexplorer.passes.gpu_specs import Device
 from hloexplorer.passes.softmax.diamond import Diamond
 from hloexplorer.passes.softmax.tiling import TiledUse, padded_size, tilings
 from hloexplorer.rewrite.graph import Graph, Node

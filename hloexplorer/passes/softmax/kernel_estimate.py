@@ -5,7 +5,7 @@ import re
 from operator import attrgetter
 
 from hloexplorer.ir.opcodes import ELEMENTWISE
-from hloexplorer.passes.devices import DEVICES, Device
+from hloexplorer.passes.gpu_specs import DEVICES, Device
 from hloexplorer.passes.softmax import cost_model
 from hloexplorer.passes.softmax.diamond import find_diamonds
 from hloexplorer.passes.softmax.triton_support import TritonTarget

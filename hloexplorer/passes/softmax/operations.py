@@ -11,7 +11,7 @@ from hloexplorer.rewrite.checks import Checklist, RefusedError
 from hloexplorer.rewrite.driver import Driver
 from hloexplorer.rewrite.editor import Editor
 from hloexplorer.rewrite.graph import Graph
-from hloexplorer.rewrite.pipeline import Pass, Pipeline, Stage
+from hloexplorer.rewrite.pipeline import Pass, PassRun, Pipeline, Stage
 from hloexplorer.rewrite.running import run_pipeline
 from hloexplorer.rewrite.trace import Trace
 
@@ -50,7 +50,7 @@ def fuse_diamond(module: Module, root: str | DiamondMatch, **options: Any) -> Tr
     name = root if isinstance(root, str) else root.root
     triton_target(_all_options(options))
 
-    def fuse_just_that(driver: Driver) -> None:
+    def fuse_just_that(driver: PassRun) -> None:
         driver.try_rule(fusion.fuse_diamond, driver.graph.node_named(name))
 
     one_fusion = dataclasses.replace(SOFTMAX_REWRITER, run=fuse_just_that)

@@ -13,7 +13,7 @@ import numpy as np
 
 from hloexplorer.ir.dtypes import Array
 from hloexplorer.ir.layouts import bitcast_groups
-from hloexplorer.passes.devices import Device
+from hloexplorer.passes.gpu_specs import Device
 from hloexplorer.rewrite.graph import Node
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir.opcodes import ELEMENTWISE
-from hloexplorer.passes.devices import Device, chosen_device
+from hloexplorer.passes.gpu_specs import Device, chosen_device
 from hloexplorer.rewrite.graph import Node
 
 _PRED = {"pred"}

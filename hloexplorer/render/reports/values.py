@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from html import escape
 
+from hloexplorer.debugging.blaming.finding import Blame, index_text
 from hloexplorer.ir.module import Key
 from hloexplorer.render.graphs.highlights import Mark
 from hloexplorer.render.reports.comparison import table_html
 from hloexplorer.render.reports.reasons import panel_html
-from hloexplorer.run.blaming.finding import Blame, index_text
 from hloexplorer.run.evaluation import Evaluation, array_text, summary_text
 
 _MOST_ROWS = 64

@@ -1,0 +1,126 @@
+"""A step as a standalone test in XLA's form: HLO with FileCheck lines."""
+
+import re
+from collections import Counter
+
+from hloexplorer.debugging.extracting.isolation import isolated_step
+from hloexplorer.errors import HloError
+from hloexplorer.ir.module import Instruction, Module
+from hloexplorer.ir.order import post_order
+from hloexplorer.rewrite.pipeline import DISABLED_RULES
+from hloexplorer.rewrite.snapshots import SnapshotTrace
+from hloexplorer.rewrite.trace import Step, Trace
+
+_CHECKED_ATTRIBUTES = (
+    "dimensions",
+    "direction",
+    "index",
+    "iota_dimension",
+    "kind",
+    "padding",
+    "slice",
+)
+# Every version of XLA prints these alike.
+_PLAIN_PAYLOAD = re.compile(r"-?[0-9]{1,5}|true|false|-?inf")
+_JSON_FLAG = re.compile(r'"\w+":true')
+_SKIP = "{{.*}}"
+
+
+def export_test(trace: Trace, step: int) -> str:
+    """A small module on which the rule of this step, counted from 1, fires, with checks of what
+    the step's pass makes of it."""
+    if not isinstance(trace, Trace):
+        raise HloError(f"export_test takes a Trace, not {type(trace).__name__}.")
+    if isinstance(trace, SnapshotTrace):
+        raise HloError("These steps are whole passes, recorded elsewhere. Use extract, or zoom.")
+    small = isolated_step(trace, step, prefers_alone=False)
+    return _test_text(small, trace.steps[step - 1])
+
+
+def _test_text(small: Trace, step: Step) -> str:
+    options = dict(small.pipeline.options)
+    is_alone = options.pop(DISABLED_RULES.name, None) is not None
+    notes = [f"RUN: hlo-opt %s --passes={step.pass_name} | FileCheck %s", ""]
+    notes.append(f"{step.rule_name}: {step.rule.formula}")
+    notes += [f"The pass needs {name}={value!r}." for name, value in options.items()]
+    notes += ["Another rule fits first, so this needs the others off."] * is_alone
+    checks = _structure_checks(small.after)
+    if _signature(small.before) == _signature(small.after):
+        checks = _name_checks(small.before, small.after)
+    lines = (f"// {' '.join(line.split())}".rstrip() for line in (*notes, "", *checks))
+    return "\n".join(lines) + f"\n\n{small.before}"
+
+
+def _live(module: Module) -> list[Instruction]:
+    instructions = module.entry.instructions
+    names = post_order([module.entry.root_name], lambda name: instructions[name].operands)
+    return [instructions[name] for name in names]
+
+
+def _signatures(module: Module) -> dict[str, int]:
+    """Equal for instructions that the checks cannot tell apart."""
+    found: dict[str, int] = {}
+    for each in module.entry.instructions.values():
+        found[each.name] = hash(_check_text(each, [str(found[name]) for name in each.operands]))
+    return found
+
+
+def _signature(module: Module) -> int:
+    return _signatures(module)[module.entry.root_name]
+
+
+def _structure_checks(module: Module) -> list[str]:
+    """In any order and under any names, because XLA's differ from ours."""
+    signatures = _signatures(module)
+    counts = Counter(signatures.values())
+    uses: dict[str, str] = {}
+    checks = ["CHECK-LABEL: ENTRY"]
+    for number, each in enumerate(_live(module)):
+        variable = f"{re.sub(r'[^A-Z0-9]', '_', each.opcode.upper())}_{number}"
+        # A variable could be bound to the wrong one of two that look the same.
+        is_unique = counts[signatures[each.name]] == 1
+        uses[each.name] = f"[[{variable}]]" if is_unique else "{{[^ ,]+}}"
+        name = f"[[{variable}:[^ ]+]]" if is_unique else "{{[^ ]+}}"
+        text = _check_text(each, [uses[operand] for operand in each.operands])
+        checks.append(f"CHECK-DAG: {'ROOT ' * (each is module.entry.root)}%{name} = {text}")
+    return checks
+
+
+def _check_text(instruction: Instruction, operands: list[str]) -> str:
+    shape = instruction.shape.text(layout=False) if instruction.shape.is_array else ""
+    # An older XLA prints a shape before each operand, and any prints a comment before each fifth.
+    inside = ",".join(f"{{{{[^%]*}}}}%{operand}" for operand in operands)
+    if payload := instruction.payload:
+        inside = payload if _PLAIN_PAYLOAD.fullmatch(payload) else _SKIP
+    attributes = instruction.attributes
+    key = next((key for key in _CHECKED_ATTRIBUTES if key in attributes), None)
+    detail = f"{_SKIP} {key}={attributes[key]}" if key else ""
+    return f"{shape}{_SKIP} {instruction.opcode}({inside}){detail}"
+
+
+def _settings(module: Module) -> list[tuple[str, str]]:
+    """The flags that are on in the header and in backend configs, which XLA prints with more."""
+    header = [
+        ("HloModule", f"{k}=true") for k, value in module.attributes.items() if value == "true"
+    ]
+    return header + [
+        (f"%{each.name} =", flag)
+        for each in module.all_instructions()
+        for flag in _JSON_FLAG.findall(each.attributes.get("backend_config", ""))
+    ]
+
+
+def _name_checks(before: Module, after: Module) -> list[str]:
+    """For a pass that leaves the result's own ops as they are, such as `dce`."""
+    old, new = (
+        [*module.computations, *(each.name for each in module.all_instructions())]
+        for module in (before, after)
+    )
+    if gone := sorted({*old} - {*new}):
+        return [f"CHECK-NOT: %{name}{{{{[ ]}}}}" for name in gone]
+    old_settings = _settings(before)
+    if added := [each for each in _settings(after) if each not in old_settings]:
+        return [f"CHECK: {owner}{_SKIP}{setting}" for owner, setting in added]
+    known = set(str(before).splitlines())
+    changed = (line for line in str(after).splitlines() if line not in known)
+    return [f"CHECK{{LITERAL}}: {line}" for line in changed]

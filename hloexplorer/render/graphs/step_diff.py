@@ -1,0 +1,99 @@
+"""Drawing a step that swaps the whole module, from the structural diff of its two sides."""
+
+from functools import cached_property
+
+from hloexplorer.diffing.diff import Diff, Named
+from hloexplorer.diffing.hunks import Hunk, hunks
+from hloexplorer.ir.module import Instruction, Key, Module
+from hloexplorer.render.graphs.highlights import Highlights, Mark
+from hloexplorer.render.graphs.text_diff import diff_lines, hlo_line
+from hloexplorer.rewrite.changes import PutModule
+from hloexplorer.rewrite.trace import Step
+
+_MOST_CENTRES, _MOST_OPENED = 24, 1
+_NOWHERE = Hunk([], [], "")
+
+
+def swap_of(step: Step) -> "StepDiff":
+    (change,) = step.changes
+    assert isinstance(change, PutModule)
+    return StepDiff(change.old, change.new)
+
+
+class StepDiff:
+    def __init__(self, before: Module, after: Module) -> None:
+        self.diff = Diff(before, after)
+        self.hunks = hunks(self.diff)
+        self._modules = before, after
+
+    @cached_property
+    def _partners(self) -> tuple[dict[Key, Key], dict[Key, Key]]:
+        """Of the instructions of each side."""
+        return self.diff.partners, {new: old for old, new in self.diff.partners.items()}
+
+    def _hunk(self, number: int) -> Hunk:
+        return self.hunks[number] if number < len(self.hunks) else _NOWHERE
+
+    def highlights(self, side: int, hunk: int) -> Highlights:
+        state, alone = (("removed", self.diff.removed), ("new", self.diff.added))[side]
+        marks = {each[:2]: Mark(state, state) for each in alone}
+        for each in self.diff.changed:
+            words = f"changed: {', '.join(each.what)}"
+            marks[(each.before, each.after)[side][:2]] = Mark(words, "matched")
+        members = self._members(side, hunk)
+        fusions = [n for n in members if n.opcode == "fusion" and marks[n[:2]].state == state]
+        opened = (self._instruction(side, each).callees[0] for each in fusions[:_MOST_OPENED])
+        return Highlights(marks, opened=frozenset(opened))
+
+    def _members(self, side: int, hunk: int) -> list[Named]:
+        return (self._hunk(hunk).before, self._hunk(hunk).after)[side][:_MOST_CENTRES]
+
+    def _instruction(self, side: int, named: Named) -> Instruction:
+        return self._modules[side].computations[named.computation].instructions[named.name]
+
+    def centres(self, side: int, hunk: int, chosen: Key | None) -> list[str]:
+        """A computation's name, and then the instructions to draw around. `chosen` is the user's,
+        on either side."""
+        module = self._modules[side]
+        if chosen:
+            own, others = ([chosen], []) if side == self._has(1, chosen) else ([], [chosen])
+        else:
+            own, others = ([each[:2] for each in self._members(n, hunk)] for n in (side, 1 - side))
+        own = own or self._nearest_partners(1 - side, others)
+        return [own[0][0], *(name for _, name in own)] if own else [module.entry_name]
+
+    def _has(self, side: int, key: Key) -> bool:
+        home = self._modules[side].computations.get(key[0])
+        return home is not None and key[1] in home.instructions
+
+    def _nearest_partners(self, side: int, keys: list[Key]) -> list[Key]:
+        """On the other side: their partners, or else those of their operands."""
+        computations, partners = self._modules[side].computations, self._partners[side]
+        known = [key for key in keys if self._has(side, key)]
+        operands = [
+            (h, each) for h, name in known for each in computations[h].instructions[name].operands
+        ]
+        return [partners[key] for key in known if key in partners] or [
+            partners[key] for key in operands if key in partners
+        ]
+
+    def shown_after(self, computation: str, shown_before: list[str]) -> list[str]:
+        pairs = (self.diff.partners.get((computation, name)) for name in shown_before)
+        return [pair[1] for pair in pairs if pair]
+
+    def lines(self, hunk: int) -> list[tuple[str, str]]:
+        sides = enumerate((self._hunk(hunk).before, self._hunk(hunk).after))
+        return diff_lines(
+            *([hlo_line(self._instruction(n, each)) for each in some] for n, some in sides)
+        )
+
+    def facts(self, hunk: int) -> list[tuple[str, str]]:
+        counts = " → ".join(f"{each.instruction_count:,}" for each in self._modules)
+        facts = {
+            "Instructions": counts,
+            "Diff": self.diff.summary,
+            "On balance": self.diff.opcode_balance,
+        }
+        if len(self.hunks) > 1:
+            facts["Centred on"] = f"place {hunk + 1:,} of {len(self.hunks):,}. Changes lists them"
+        return [(heading, text) for heading, text in facts.items() if text]

@@ -1,0 +1,94 @@
+"""What a pipeline's rules make of a module as it stands. Nothing is changed."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from hloexplorer.ir.garbage import rare_collections
+from hloexplorer.ir.module import Computation, Key, Module
+from hloexplorer.ir.source import source_location
+from hloexplorer.rewrite.driver import Attempt, Driver
+from hloexplorer.rewrite.editor import Editor
+from hloexplorer.rewrite.explanations import Explanation, NearMiss, NearMisses
+from hloexplorer.rewrite.graph import Graph, Node
+from hloexplorer.rewrite.pipeline import Pass, Pipeline
+from hloexplorer.rewrite.rule import Rule
+
+
+class Match(NamedTuple):
+    """An instruction that a rule would rewrite."""
+
+    a_pass: Pass
+    rule: Rule
+    computation: str
+    name: str
+    """A name and not a node, because undoing a rule brings instructions back as new nodes."""
+
+
+class MatchFinder:
+    """Finds where rules apply in a module, and why they do not. It rolls back whatever it tries."""
+
+    def __init__(self, module: Module, pipeline: Pipeline) -> None:
+        self._module, self._pipeline = module, pipeline
+        self._editor = Editor(Graph(module))
+
+    def explain(self, a_pass: Pass, name: str) -> Explanation:
+        node = self._editor.graph.node_named(name)
+        place, driver = (node.computation.name, node.name), self._driver(a_pass)
+        rules = [rule for rule in a_pass.rules if rule.pattern.admits(node.opcode)]
+        # If the pass has one rule, its pattern is the best account of what the pass is for.
+        rules = list(a_pass.rules) if len(a_pass.rules) == 1 else rules
+        attempts = [driver.attempt(rule, self._node(place)) for rule in rules]
+        return Explanation(a_pass.name, node.name, node.opcode, _nearest_first(attempts))
+
+    def matches(self, a_pass: Pass) -> Iterator[Match]:
+        driver = self._driver(a_pass)
+        for place in self._places(a_pass, driver):
+            for rule in driver.rules_for(self._node(place)):
+                if driver.would_apply(rule, self._node(place)):
+                    yield Match(a_pass, rule, *place)
+
+    @rare_collections()
+    def near_misses(self, a_pass: Pass) -> NearMisses:
+        """The instructions that a rule seems made for, and that no rule of the pass rewrites."""
+        driver, misses = self._driver(a_pass), []
+        for place in self._places(a_pass, driver):
+            node = self._node(place)
+            rules = driver.rules_for(node)
+            near = [rule for rule in rules if rule.is_near(node)]
+            if near and not any(driver.would_apply(rule, self._node(place)) for rule in rules):
+                attempts = [driver.attempt(rule, self._node(place)) for rule in near]
+                nearest = _nearest_first(attempts)[0]
+                source = source_location(node.instruction, self._module)
+                check = nearest.checks[-1]
+                cause = _cause(check.found, self._module.computations[place[0]])
+                misses.append(NearMiss(*place, nearest.rule.name, check, source, cause))
+        return NearMisses(a_pass.name, tuple(misses))
+
+    def _driver(self, a_pass: Pass) -> Driver:
+        return Driver(a_pass, 0, self._pipeline.options_for(a_pass), self._editor, [])
+
+    def _node(self, place: Key) -> Node:
+        return self._editor.graph.computations[place[0]].nodes[place[1]]
+
+    def _places(self, a_pass: Pass, driver: Driver) -> Iterator[Key]:
+        """Those whose opcode one of its rules takes."""
+        is_taken = cache(lambda opcode: any(r.pattern.admits(opcode) for r in a_pass.rules))
+        for home in [] if a_pass.is_opaque else driver.computations():
+            for name, instruction in self._module.computations[home.name].instructions.items():
+                if is_taken(instruction.opcode):
+                    yield home.name, name
+
+
+def _cause(found: str, computation: Computation) -> str:
+    instructions = computation.instructions
+    words = re.findall(r"[A-Za-z_][\w.-]*", found.partition(" users:")[0])
+    return " ".join(instructions[word].opcode if word in instructions else word for word in words)
+
+
+def _nearest_first(attempts: list[Attempt]) -> tuple[Attempt, ...]:
+    """Those that apply stay in the pass's order, so the first is the one that would fire."""
+    applying = [each for each in attempts if each.applies]
+    failed = [each for each in attempts if not each.applies]
+    return (*applying, *sorted(failed, key=lambda each: -each.closeness))

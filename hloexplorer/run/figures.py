@@ -1,0 +1,56 @@
+"""The figures of a comparison, which its tables and its records are written from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from hloexplorer.run.differences import AGREEING, Difference, Verdict
+from hloexplorer.run.timing import Timing, time_ratio
+from hloexplorer.xla.ratios import Ratio
+
+
+@dataclass(frozen=True)
+class OutputComparison:
+    """How one output differs, when run op by op and when compiled whole."""
+
+    name: str
+    shape: str
+    as_written: Difference
+    compiled: Difference
+
+
+@dataclass(frozen=True, repr=False)
+class Figures:
+    """The verdict, differences and timings of one comparison, and where it ran."""
+
+    verdict: Verdict
+    backend: str
+    """"cpu" or "gpu"."""
+    device: str
+    jax_version: str
+    versions: Mapping[str, str]
+    sides: Mapping[str, str]
+    """The step or the flags of "before" and "after", if any were chosen."""
+    inputs: str
+    """Where the inputs came from, in words."""
+    outputs: tuple[OutputComparison, ...]
+    timings: Mapping[str, Timing]
+    """Under "before", "after" and "stock". Empty if timing was off."""
+    speedup: float | None
+    """Before's time over after's, only if it stands out of the noise and the results agree."""
+    speedup_over_stock: float | None
+    peak_bandwidth: float | None
+    """The GPU's, in bytes a second."""
+    notes: tuple[str, ...]
+
+    def measured_speedup(self, other: str = "before") -> Ratio | None:
+        """With its interval, whether or not it stands out. None if the results do not agree."""
+        if not self.timings or self.verdict not in AGREEING:
+            return None
+        return self._ratios[other]
+
+    @cached_property
+    def _ratios(self) -> dict[str, Ratio]:
+        """Each takes a bootstrap, and a sweep asks for them again whenever it draws."""
+        after = self.timings["after"]
+        return {label: time_ratio(timing, after) for label, timing in self.timings.items()}

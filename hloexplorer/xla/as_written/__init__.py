@@ -1,5 +1,0 @@
-"""Running a module one instruction at a time, so that it means exactly what it says."""
-
-from hloexplorer.xla.as_written.interpreter import Interpreter
-
-__all__ = ["Interpreter"]

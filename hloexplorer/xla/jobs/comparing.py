@@ -1,0 +1,110 @@
+"""The jobs that run, time and profile the sides of a comparison."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from hloexplorer.ir.collectives import Grid
+from hloexplorer.xla.protocol import Job, PerDevice, Platform
+
+JOIN_SECONDS = 120.0
+
+
+class Hosts(NamedTuple):
+    """The processes that share a module's devices, and which of them this is."""
+
+    coordinator: str
+    process_count: int
+    process_id: int
+    join_seconds: float = JOIN_SECONDS
+
+
+class Variant(NamedTuple):
+    label: str
+    text: str
+    disabled_passes: tuple[str, ...] = ()
+    flags: tuple[tuple[str, str | bool], ...] = ()
+
+
+@dataclass
+class Measurement:
+    compile_seconds: float
+    kernel_count: int
+    triton_kernel_count: int
+    fingerprint: str
+    ran_triton_as_plain_ops: bool
+    outputs: PerDevice
+    seconds: list[float] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class RunReport:
+    platform: Platform
+    as_written: list[PerDevice]
+    """The outputs of the first two variants."""
+    compiled: dict[str, Measurement]
+    launch_seconds: list[float]
+    """Times of an executable that does next to nothing."""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """What the profiler saw of one instruction. The figures are for one run on one device."""
+
+    name: str
+    launches: float
+    seconds: float
+    byte_count: float | None = None
+    """Of its operands and results, if it reads and writes them whole."""
+    fits_in_l2: bool | None = None
+    estimated_seconds: float | None = None
+
+    @property
+    def bandwidth(self) -> float | None:
+        return self.byte_count / self.seconds if self.byte_count and self.seconds else None
+
+
+class Profile(NamedTuple):
+    kernels: tuple[Kernel, ...]
+    """The slowest first."""
+    peak_bandwidth: float | None = None
+
+
+@dataclass(frozen=True)
+class Run(Job[RunReport]):
+    """Runs the variants as written and compiled, and times them if asked."""
+
+    variants: list[Variant]
+    grid: Grid
+    backend: str | None
+    inputs: PerDevice
+    max_loop_seconds: float
+    timing: bool
+    """Without it, only the first two variants are compiled."""
+    hosts: Hosts | None = None
+    settings: Mapping[str, object] = field(default_factory=dict)
+    """What else all hosts must have been given alike, by name."""
+
+    @property
+    def needs_own_worker(self) -> bool:
+        return self.hosts is not None
+
+    @property
+    def can_be_profiled(self) -> bool:
+        """Whether the worker keeps the executables for a `ProfileLastRun`."""
+        return self.timing and (self.hosts is None)
+
+
+@dataclass(frozen=True)
+class ProfileLastRun(Job[dict[str, Profile]]):
+    """Profiles each variant of the `Run` just before. It is a job of its own, so that a crash in
+    the profiler does not lose the comparison."""
+
+
+@dataclass(frozen=True)
+class CompileForGpu(Job[list[str]]):
+    """Compiles for a GPU that need not be there. The reply is each variant's final HLO."""
+
+    variants: list[Variant]
+    target_config: str
+    """A GpuTargetConfigProto in text form."""

@@ -1,0 +1,35 @@
+"""Turning a proto or StableHLO into HLO text. jaxlib can abort on a bad one."""
+
+import re
+
+from jax.interpreters.mlir import ir, make_ir_context
+
+from hloexplorer.ir.parser import parse
+from hloexplorer.xla import jax_api, tracing
+from hloexplorer.xla.jobs.compiling import FromProto, FromStableHlo, MlirSyntaxFault
+from hloexplorer.xla.portable.barriers import BARRIER_NAME, without_barriers
+from hloexplorer.xla.protocol import Report, Status
+
+_LOCATION = re.compile(r'"-":(\d+):(\d+)')
+
+
+def from_proto(job: FromProto, report: Report) -> str:
+    report(Status("Reading the proto", 0.5))
+    with jax_api.xla_errors("XLA cannot read this proto. Is it cut off, or not a module? XLA says"):
+        return jax_api.proto_to_text(job.module_proto)
+
+
+def from_stablehlo(job: FromStableHlo, report: Report) -> str | MlirSyntaxFault:
+    """As for a JAX function, barriers keep `x + 0` and the like through the conversion."""
+    report(Status("Converting StableHLO", 0.5))
+    with make_ir_context(), ir.Location.name(BARRIER_NAME):
+        try:
+            stablehlo = ir.Module.parse(job.text)
+        except ir.MLIRError as error:
+            first = error.error_diagnostics[0]
+            place = _LOCATION.search(str(first.location))
+            return MlirSyntaxFault(first.message, *(map(int, place.groups()) if place else (1, 1)))
+        tracing.put_barriers_against_folding(stablehlo)
+        with jax_api.xla_errors("XLA cannot convert this StableHLO"):
+            text = jax_api.stablehlo_to_text(stablehlo)
+    return str(without_barriers(parse(text, verify=False)))

@@ -1,0 +1,61 @@
+"""Timing several executables fairly against each other."""
+
+import gc
+import random
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from hloexplorer.xla.ratios import paired_ratio
+
+Runs: TypeAlias = Sequence[Callable[[], object]]
+Largest: TypeAlias = Callable[[Any], Any]
+"""From this host's numbers to the largest that any host has, so that all decide alike."""
+
+
+class _Batch(NamedTuple):
+    fewest_rounds: int
+    most_rounds: int
+    seconds: float
+
+
+_WARM_UP, _TIMED = _Batch(1, 5, 0.3), _Batch(12, 300, 1.5)
+_MOST_SECONDS, _MOST_BATCHES = 10, 8
+
+
+def interleaved_times(
+    runs: Runs, on_round: Callable[[str, float], None], largest: Largest
+) -> list[list[float]]:
+    """Each run's times. A round times each run once, in a shuffled order, so that a drift in the
+    machine's speed, or what the previous run left in the caches, favours none of them.
+
+    While noise leaves the ratio of the first two open, there are more rounds, up to a limit.
+    """
+    shuffler = random.Random(0)  # Every host must draw the same order.
+
+    def rounds(batch: _Batch, title: str) -> list[list[float]]:
+        times: list[list[float]] = [[] for _ in runs]
+        began = time.perf_counter()
+        for done in range(batch.most_rounds):
+            spent = max(done / batch.most_rounds, (time.perf_counter() - began) / batch.seconds)
+            if (fraction := largest(min(done / batch.fewest_rounds, spent))) >= 1:
+                break
+            on_round(title, fraction)
+            for index in shuffler.sample(range(len(runs)), len(runs)):
+                started = time.perf_counter()
+                runs[index]()
+                times[index].append(round(time.perf_counter() - started, 9))
+        return list(largest(times))
+
+    rounds(_WARM_UP, "Warming up")
+    gc.disable()
+    try:
+        times = rounds(_TIMED, "Timing")
+        for _ in range(_MOST_BATCHES - 1):
+            if largest(sum(map(sum, times)) > _MOST_SECONDS or paired_ratio(*times[:2]).is_settled):
+                break
+            more = rounds(_TIMED, "Timing for longer, because of noise")
+            times = [old + new for old, new in zip(times, more, strict=True)]
+    finally:
+        gc.enable()
+    return times
