@@ -7,10 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hloexplorer.compiler.traces import load_dump, xla_trace
+    from hloexplorer.compiler.compiling import xla_trace
+    from hloexplorer.compiler.dumps import load_dump
     from hloexplorer.debugging.blaming.blame import blame
     from hloexplorer.debugging.extracting.extract import extract
     from hloexplorer.debugging.extracting.filecheck import export_test
+    from hloexplorer.diffing.history import history
     from hloexplorer.errors import HloError
     from hloexplorer.group.module_group import ModuleGroup
     from hloexplorer.ir.module import Module
@@ -49,6 +51,7 @@ __all__ = [
     "find_diamonds",
     "from_jax",
     "fuse_diamond",
+    "history",
     "load",
     "load_dump",
     "match_diamond",
@@ -80,8 +83,9 @@ _HOMES = {
     "find_diamonds": "passes.softmax.operations",
     "from_jax": "loading.jax_functions",
     "fuse_diamond": "passes.softmax.operations",
+    "history": "diffing.history",
     "load": "loading.files",
-    "load_dump": "compiler.traces",
+    "load_dump": "compiler.dumps",
     "load_ipython_extension": "notebook.extension",
     "match_diamond": "passes.softmax.operations",
     "near_misses": "passes.questions",
@@ -90,7 +94,7 @@ _HOMES = {
     "run_passes": "passes.registry",
     "sweep": "notebook.sweep",
     "why_not": "passes.questions",
-    "xla_trace": "compiler.traces",
+    "xla_trace": "compiler.compiling",
 }
 
 

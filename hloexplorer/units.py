@@ -1,11 +1,17 @@
 """Counts, times, sizes and columns, in the form that a reader would choose."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import repeat
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def in_words(words: Iterable[str]) -> str:
+    """Joins words as in "a, b and c"."""
+    *others, last = list(words) or [""]
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def duration_text(seconds: float) -> str:

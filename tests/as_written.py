@@ -40,15 +40,17 @@ def boundary_inputs(trace, seeds):
 
 
 def verdict(trace, many_inputs, rtol=None):
-    """The worst, over these inputs, of how the trace's two ends agree. All-NaN counts as agreeing."""
+    """The worst, over these inputs, of how the trace's two ends agree. An output may be all NaN
+    on some of the inputs, but is inconclusive if it is on all of them."""
     shapes = [leaf for leaf in trace.before.entry.root.shape.leaves() if leaf.is_array]
     grid, cpu = device_grid(trace.before), jax.devices("cpu")[0]
-    verdicts = []
+    verdicts = [set() for _ in shapes]
     with jax.enable_x64():
         sides = [Interpreter(m, grid, cpu, 10, lambda _: None) for m in (trace.before, trace.after)]
         for inputs in many_inputs:
             for before, after in zip(*(side.run(inputs) for side in sides), strict=True):
-                for a, b, shape in zip(before, after, shapes, strict=True):
+                for a, b, shape, seen in zip(before, after, shapes, verdicts, strict=True):
                     assert a.shape == b.shape == shape.dims
-                    verdicts.append(difference(a, b, shape.dtype, rtol, None).verdict)
-    return worst(each for each in verdicts if each != "inconclusive")
+                    seen.add(difference(a, b, shape.dtype, rtol, None).verdict)
+    conclusive = [seen - {"inconclusive"} or {"inconclusive"} for seen in verdicts]
+    return worst(set().union(*conclusive) or {"inconclusive"})

@@ -6,6 +6,8 @@ import shutil
 import textwrap
 
 import pytest
+from jupyter_server.serverapp import ServerApp
+from jupyterlab.labapp import LabApp
 from kernel import run_cells
 from support import GALLERY, PROJECT
 
@@ -29,6 +31,10 @@ def commands(page):
     lines = "".join(blocks(page, "sh|bash|shell")).replace("\\\n", " ").splitlines()
     found = (re.search(r"(?:^|\| |uv run (?:--extra \S+ )?)hloexplorer ([^|>]*)", x) for x in lines)
     return [shlex.split(match[1], comments=True) for match in found if match]
+
+
+def jupyter_lab_flags():
+    return {f"--{name}" for app in (LabApp, ServerApp) for name in (*app.flags, *app.aliases)}
 
 
 def for_pages_with(examples):
@@ -58,7 +64,8 @@ def test_the_commands_of_a_page(page, folder):
         if arguments[0] == "lab" or {"-", "--coordinator"} & set(arguments):
             # These wait for a browser, a pipe or other hosts, so only their flags are checked.
             _, unknown = cli._parser().parse_known_args(arguments)
-            assert arguments[0] == "lab" or not unknown
+            jupyters = jupyter_lab_flags() if arguments[0] == "lab" else set()
+            assert {each.partition("=")[0] for each in unknown} <= jupyters, arguments
         else:
             assert cli.main(arguments) == 0, arguments
 

@@ -79,6 +79,13 @@ function inspection(name, node, { toggle, startPaths }) {
     h("pre", { class: "hx-hlo" }, node.hlo),
     h("div", { class: "hx-quiet" }, node.source ? `From ${node.source}` : "The module records no source line for it."),
     node.code && h("pre", { class: "hx-python" }, node.code),
+    node.stack?.length > 0 &&
+      h(
+        "details",
+        { class: "hx-stack" },
+        h("summary", {}, `The whole stack: ${node.stack.length} frames, innermost first`),
+        node.stack.map((frame) => h("div", { class: frame === node.source ? "" : "hx-quiet" }, frame)),
+      ),
   ];
 }
 

@@ -5,8 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
+from hloexplorer.compiler.dumps import load_dump
+from hloexplorer.compiler.traces import CompilerTrace
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
+from hloexplorer.loading.content import Choice
 from hloexplorer.loading.files import load
 from hloexplorer.passes.registry import PASSES, build_pipeline
 from hloexplorer.progress import new_progress
@@ -16,15 +19,21 @@ from hloexplorer.rewrite.trace import Trace
 NewParser: TypeAlias = Callable[..., argparse.ArgumentParser]
 
 
-def file_and_passes() -> argparse.ArgumentParser:
+def file_argument() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(add_help=False)
     parser.add_argument(
         "file",
         type=Path,
         metavar="FILE",
-        help="HLO or StableHLO text or an HLO proto, gzipped or not; - for standard input",
+        help="HLO or StableHLO text or an HLO proto, gzipped or not; a directory of XLA's dumps; "
+        "or - for standard input",
     )
-    parser.add_argument("--module", metavar="NAME", help="of several in the file, by name or index")
+    parser.add_argument("--module", metavar="NAME", help="of several, by name or number")
+    return parser
+
+
+def file_and_passes() -> argparse.ArgumentParser:
+    parser = file_argument()
     parser.add_argument(
         "--passes", metavar="A,B", help=f"instead of the default pipeline: {', '.join(PASSES)}"
     )
@@ -37,12 +46,22 @@ def file_and_passes() -> argparse.ArgumentParser:
     return parser
 
 
+def module_choice(arguments: argparse.Namespace) -> Choice:
+    choice: str | None = arguments.module
+    return int(choice) if choice and choice.isdecimal() else choice
+
+
+def dump_of(arguments: argparse.Namespace, file: Path | None = None) -> CompilerTrace | None:
+    """Gives the real passes if FILE, or this other file, is a directory of dumps."""
+    path = (file or arguments.file).expanduser()
+    return load_dump(path, module_choice(arguments)) if path.is_dir() else None
+
+
 def module_of(arguments: argparse.Namespace, file: Path | None = None) -> Module:
-    """The module in FILE, or in another file, that --module chooses."""
-    choice = arguments.module
-    return load(
-        file or arguments.file, module=int(choice) if choice and choice.isdecimal() else choice
-    )
+    """Gives the module in FILE, or in another file, that --module chooses. Of a dump, it gives
+    the one that XLA started from."""
+    dump = dump_of(arguments, file)
+    return dump.before if dump else load(file or arguments.file, module=module_choice(arguments))
 
 
 def asks_for_passes(arguments: argparse.Namespace) -> bool:
@@ -50,6 +69,12 @@ def asks_for_passes(arguments: argparse.Namespace) -> bool:
 
 
 def trace_of(arguments: argparse.Namespace) -> Trace:
+    """Gives a dump's own passes, unless ours are asked for."""
+    dump = None if asks_for_passes(arguments) else dump_of(arguments)
+    return dump or _our_passes(arguments)
+
+
+def _our_passes(arguments: argparse.Namespace) -> Trace:
     passes = None if arguments.passes is None else arguments.passes.replace(",", " ").split()
     known = build_pipeline(passes, False, {}).known_options
     options = {}

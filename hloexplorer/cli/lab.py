@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from hloexplorer.cli.arguments import NewParser
+from hloexplorer.compiler.dumps import load_dump
 from hloexplorer.loading.files import load
 
 
@@ -26,6 +27,6 @@ def add_parser(new_parser: NewParser) -> argparse.ArgumentParser:
 def run(arguments: argparse.Namespace) -> int:
     from hloexplorer.notebook.lab import prepare_notebooks, start_lab
 
-    if arguments.file:
-        load(arguments.file)  # A bad file is better reported here than after Jupyter has started.
+    if file := arguments.file:  # A bad one is better reported here than after Jupyter has started.
+        (load_dump if file.is_dir() else load)(file)
     start_lab(prepare_notebooks(arguments.dir, arguments.file), arguments.for_jupyter)

@@ -40,7 +40,8 @@ def run(arguments: argparse.Namespace) -> int:
         view = View(trace_of(arguments))
         view.go_to(step_range(view, steps)[0])
     else:
-        module = trace_of(arguments).after if asks_for_passes(arguments) else module_of(arguments)
+        has_passes = asks_for_passes(arguments) or arguments.file.expanduser().is_dir()
+        module = trace_of(arguments).after if has_passes else module_of(arguments)
         view = View(run_passes(module, []))
     if arguments.around:
         view.centre_on(arguments.around.lstrip("%"))

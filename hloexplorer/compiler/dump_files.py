@@ -3,29 +3,34 @@
 import math
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from hloexplorer.errors import HloError
+from hloexplorer.errors import HloError, suggestion
 
 _FILE = re.compile(
     r"(?:(?P<time>\d+)\.)?(?P<module>module_\d+(?:\..+?)??)\.(?:"
-    r"(?P<serial>\d{4,})\.(?P<pipeline>.+?)\.after_(?P<after>.+?)(?:\.before_.+?)?"
+    r"(?P<serial>\d{4,})\.(?P<pipeline>.+?)\.after_(?P<after>.+?)(?:\.before_(?P<before>.+?))?"
     r"|(?P<first>before_optimizations)|(?P<last>(?:sm_[\d.]+[a-z]?_|\w+_)?\w*after_optimizations)"
     r")\.(?P<format>txt|hlo\.pb)(?:\.gz)?"
 )
-_UNNAMED = "(between pipelines)"
 
 
 class DumpFile(NamedTuple):
+    """One module that XLA wrote, and what its name says about when."""
+
     path: Path
-    pass_name: str
-    pipeline: str
-    size: int
+    pipeline: str = ""
+    after: str = ""
+    """The pass that had just run, or "pipeline-start"."""
+    before: str = ""
+    """The pass that was to run next. It is empty for a stage inside a pass."""
+    is_last: bool = False
 
 
 def modules_in(directory: Path) -> dict[str, list[DumpFile]]:
-    """Each module's files in the order of the passes, without those that repeat the one before."""
+    """Gives each module's files in the order of the passes, and the modules by their numbers."""
     found: defaultdict[str, list[re.Match[str]]] = defaultdict(list)
     try:
         names = sorted(path.name for path in directory.iterdir())
@@ -39,9 +44,36 @@ def modules_in(directory: Path) -> dict[str, list[DumpFile]]:
             "them, run with XLA_FLAGS='--xla_dump_to=DIRECTORY --xla_dump_hlo_pass_re=.*'."
         )
     return {
-        module: _without_repeats(directory, _of_the_last_run(directory, files))
-        for module, files in found.items()
+        module: [_dump_file(directory, each) for each in _of_the_last_run(directory, found[module])]
+        for module in sorted(found, key=module_number)
     }
+
+
+def module_number(name: str) -> int:
+    return int(name.removeprefix("module_").partition(".")[0])
+
+
+def _dump_file(directory: Path, parts: re.Match[str]) -> DumpFile:
+    pipeline, after, before = (parts[key] or "" for key in ("pipeline", "after", "before"))
+    return DumpFile(directory / parts[0], pipeline, after, before, bool(parts["last"]))
+
+
+def chosen_module(found: Mapping[str, list[DumpFile]], wanted: str | int | None) -> str:
+    """Chooses by full name, number or function's name. By default, it takes the largest."""
+    fitting = [
+        name
+        for name in found
+        for function in [name.partition(".")[2]]
+        if wanted in (None, name, module_number(name), function, function.removeprefix("jit_"))
+    ]
+    if wanted is None or len(fitting) == 1:
+        return max(fitting, key=lambda name: found[name][0].path.stat().st_size)
+    if fitting:
+        raise HloError(f"Several modules are called {wanted!r}. Choose: {', '.join(fitting)}.")
+    listed = ", ".join(list(found)[:40]) + (", …" if len(found) > 40 else "")
+    raise HloError(
+        f"There is no module {wanted!r}.{suggestion(str(wanted), found)} There are: {listed}."
+    )
 
 
 def _serial(parts: re.Match[str]) -> float:
@@ -49,7 +81,7 @@ def _serial(parts: re.Match[str]) -> float:
 
 
 def _of_the_last_run(directory: Path, names: list[re.Match[str]]) -> list[re.Match[str]]:
-    """In order. XLA does not empty the directory, so an earlier run's files may lie among them."""
+    """Gives them in order. XLA does not empty the directory, so an earlier run's may be there."""
     latest = max(int(each["time"] or 0) for each in names)
     names = [each for each in names if int(each["time"] or 0) == latest]
     if _has_clashes(names):
@@ -69,27 +101,3 @@ def _of_the_last_run(directory: Path, names: list[re.Match[str]]) -> list[re.Mat
 def _has_clashes(names: list[re.Match[str]]) -> bool:
     stems = {(each["serial"], each[0][: each.start("format")]) for each in names if each["serial"]}
     return len(stems) > len(dict(stems))
-
-
-def _without_repeats(directory: Path, names: list[re.Match[str]]) -> list[DumpFile]:
-    """XLA also writes a module where a pipeline starts or ends. If its size is the same as just
-    before, nothing has happened."""
-    pipelines = {parts["pipeline"] for parts in names if parts["after"] == "pipeline-start"}
-    files: list[DumpFile] = []
-    for parts in names:
-        path, after = directory / parts[0], parts["after"]
-        if parts["last"]:
-            after = _UNNAMED if len(files) > 1 else "all optimizations"
-        is_pass = parts["after"] and after != "pipeline-start" and after not in pipelines
-        size = path.stat().st_size
-        if is_pass or not files or (parts["last"] and len(files) == 1) or size != files[-1].size:
-            name = _UNNAMED if after == "pipeline-start" else after or ""
-            files.append(DumpFile(path, name, parts["pipeline"] or "", size))
-    return files
-
-
-def instruction_and_fusion_counts(text: bytes) -> tuple[int, int]:
-    """Without parsing. A dump has an instruction on each line, but writes `%tuple#0` in place."""
-    lines = text.count(b"\n  ROOT ") + len(re.findall(rb"\n  %?[\w.\-]+ = ", text))
-    elements = len(set(re.findall(rb"%[\w.\-]+#\d+", text))) if b"#" in text else 0
-    return lines + elements, text.count(b" fusion(")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hloexplorer.compiler.traces import xla_trace
+from hloexplorer.compiler.compiling import xla_trace
 from hloexplorer.course.exercise import (
     FUNCTION,
     TEXT,

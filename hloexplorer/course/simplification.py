@@ -35,7 +35,7 @@ def opcodes_left(answer: Sequence[str], trace: Trace) -> str:
             raise WrongAnswerError(f"There will be no `{opcode}` in the list. {hint}")
     if set(answer) != set(left):
         raise WrongAnswerError("Something is left: the result is not simply `x`.")
-    return f"These rules fire: {listed(step.rule.formula for step in trace.steps)}."
+    return f"These rules fire: {listed(step.formula for step in trace.steps)}."
 
 
 @exercise(EACH_YES_OR_NO)

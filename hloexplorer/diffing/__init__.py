@@ -1,1 +1,1 @@
-"""How two modules differ in structure, whatever their names and the order of their lines."""
+"""How two modules differ, and which instruction of one is which of the other."""

@@ -1,65 +1,102 @@
-"""The added, removed and changed instructions between two modules."""
+"""The instructions that were added, removed, moved and changed between two modules."""
 
 from collections import Counter
 from typing import NamedTuple
 
-from hloexplorer.diffing.labels import callees, traits
-from hloexplorer.diffing.matching import Matching
+from hloexplorer.diffing.async_spelling import spelled_alike
+from hloexplorer.diffing.flow import is_async_end, producer
+from hloexplorer.diffing.labels import Labels, callees, changed_traits
+from hloexplorer.diffing.matching import match
+from hloexplorer.diffing.pairs import Pairs
+from hloexplorer.diffing.quiet_changes import quiet_changes
+from hloexplorer.ir.donation import donations
 from hloexplorer.ir.garbage import rare_collections
-from hloexplorer.ir.module import Computation, Key, Module
+from hloexplorer.ir.module import Key, Module
 from hloexplorer.rewrite.graph import Graph, Node
+from hloexplorer.rewrite.trace import Trace
+from hloexplorer.units import in_words
 
 _LINES_SHOWN = 25
+_CONTROL_FLOW = ("call", "conditional", "while")
 
 
 class Named(NamedTuple):
+    """One instruction of one side."""
+
     computation: str
     name: str
     opcode: str
 
 
 class Changed(NamedTuple):
+    """An instruction that both sides have, with some of its traits changed."""
+
     before: Named
     after: Named
     what: tuple[str, ...]
-    """Such as "operands", "layout" or an attribute's name."""
+    """Such as "operands", "layout", "donation" or an attribute's name."""
+
+
+class Moved(NamedTuple):
+    """An op that now stands in another computation. One that was copied into several fusions is
+    listed once for each."""
+
+    before: Named
+    after: Named
+
+    @property
+    def name(self) -> str:
+        return self.after.name
+
+    @property
+    def opcode(self) -> str:
+        return self.after.opcode
 
 
 class Diff:
-    """False if the structure is the same. Metadata, the header and a schedule do not count."""
+    """How two modules differ in structure. It is false if they do not.
+
+    Names, metadata and the order of a schedule do not count, and of the header only donation does.
+    """
 
     @rare_collections()
-    def __init__(self, before: Module, after: Module) -> None:
+    def __init__(self, before: Module, after: Module, *, keeps_names: bool = False) -> None:
+        """`keeps_names` says that a name on both sides means one instruction. Otherwise names are
+        believed only if that gives a diff no longer than structure alone does."""
         self.before, self.after = before, after
-        old, new = Graph(before), Graph(after)
-        matching = Matching(old, new)
-        partners = matching.partners
-        old_nodes, new_nodes = (
-            [g.computations[c.name].nodes[n] for c in _entry_first(m) for n in c.instructions]
-            for g, m in ((old, before), (new, after))
-        )
-        self.removed = tuple(_named(node) for node in old_nodes if node not in partners)
-        self.added = tuple(_named(node) for node in new_nodes if node not in partners)
-        pairs = [(node, partners[node]) for node in old_nodes if node in partners]
-        self.changed = tuple(
-            Changed(_named(a), _named(b), what)
-            for a, b in pairs
-            if (what := _differences(a, b, matching))
-        )
-        self.partners: dict[Key, Key] = {_named(a)[:2]: _named(b)[:2] for a, b in pairs}
+        old, new = map(Graph, spelled_alike(before, after))
+        labels = Labels(old, new)
+        best = _Listing(old, new, match(old, new, labels, by_name=True))
+        if not keeps_names and best.length:
+            by_structure = _Listing(old, new, match(old, new, labels, by_name=False))
+            best = min(best, by_structure, key=lambda each: each.length)
+        self.added, self.removed = best.added, best.removed
+        self.moved, self.changed = best.moved, best.changed
+        self.partners: dict[Key, Key] = best.partners
+        """For an old instruction, gives the new one that it is."""
+        self.origins: dict[Key, Key] = best.origins
+        """For a new instruction, gives the old one that it is, is a copy of, or waits for."""
 
     def __bool__(self) -> bool:
-        return bool(self.added or self.removed or self.changed)
+        return bool(self.added or self.removed or self.moved or self.changed)
 
     @property
     def summary(self) -> str:
-        parts = {"added": self.added, "removed": self.removed, "changed": self.changed}
-        counts = ", ".join(f"{len(some):,} {word}" for word, some in parts.items() if some)
+        sizes = {
+            word: len(getattr(self, word)) for word in ("added", "removed", "moved", "changed")
+        }
+        counts = ", ".join(f"{size:,} {word}" for word, size in sizes.items() if size)
         return counts or "the same structure"
 
     @property
+    def sentence(self) -> str:
+        """Says what a step did that left the structure as it was."""
+        changes = quiet_changes(self.before, self.after, self.partners)
+        return f"It only {in_words(changes)}." if changes else "The two modules are the same."
+
+    @property
     def opcode_balance(self) -> str:
-        """As in "+2 fusion, −3 add"."""
+        """Gives the largest changes in the counts of ops, as in "+2 fusion, −3 add"."""
         balance = Counter(each.opcode for each in self.added)
         balance.subtract(each.opcode for each in self.removed)
         largest = sorted(balance.items(), key=lambda item: (-abs(item[1]), item[0]))
@@ -71,35 +108,104 @@ class Diff:
         kinds = (
             [f"- {each.name} ({each.opcode})" for each in self.removed],
             [f"+ {each.name} ({each.opcode})" for each in self.added],
+            [f"> {a.name} → {b.name} ({b.opcode}) in {b.computation}" for a, b in self.moved],
             [f"~ {a.name} → {b.name}: {', '.join(what)}" for a, b, what in self.changed],
         )
         lines = [f"{self.before.name} → {self.after.name}: {self.summary}"]
         for kind in kinds:
-            more = len(kind) - _LINES_SHOWN
-            lines += [*kind[:_LINES_SHOWN], *[f"  and {more:,} more"] * (more > 0)]
+            lines += kind[:_LINES_SHOWN]
+            if len(kind) > _LINES_SHOWN:
+                lines.append(f"  and {len(kind) - _LINES_SHOWN:,} more")
         return "\n".join(lines)
 
 
-def _entry_first(module: Module) -> list[Computation]:
-    return sorted(module.computations.values(), key=lambda each: each is not module.entry)
+def step_diff(trace: Trace, step: int) -> Diff:
+    """Gives the diff across one step of a trace."""
+    sides = trace.module_at(step - 1), trace.module_at(step)
+    return Diff(*sides, keeps_names=trace.steps[step - 1].keeps_names)
+
+
+class _Listing:
+    """Sorts the instructions of two matched graphs into a diff's lists."""
+
+    def __init__(self, old: Graph, new: Graph, pairs: Pairs) -> None:
+        self._pairs, partners = pairs, pairs.partners
+        self._donations = [_donated_parameters(each) for each in (old, new)]
+        old_nodes, new_nodes = _entry_first(old), _entry_first(new)
+        origins = {b: a for b in new_nodes if (a := pairs.origin(b))}
+        moved = {b: a for b, a in origins.items() if self._has_moved(a, b)}
+        self.moved = tuple(Moved(_named(a), _named(b)) for b, a in moved.items())
+        self.added = tuple(_named(b) for b in new_nodes if b not in partners and b not in moved)
+        self.removed = tuple(_named(a) for a in old_nodes if a not in partners)
+        paired = [(a, partners[a]) for a in old_nodes if a in partners]
+        self.changed = tuple(
+            Changed(_named(a), _named(b), what) for a, b in paired if (what := self._changes(a, b))
+        )
+        self.length = sum(map(len, (self.moved, self.added, self.removed, self.changed)))
+        self.partners = {a.key: b.key for a, b in paired}
+        for b in new_nodes:  # An async start or done stands for the op that it wraps.
+            is_async = b not in origins and (b.opcode == "async-start" or is_async_end(b))
+            if is_async and (a := pairs.origin(_wrapped_op(b))):
+                origins[b] = a
+        self.origins = {b.key: a.key for b, a in origins.items()}
+
+    def _has_moved(self, a: Node, b: Node) -> bool:
+        """A copy in a computation that was cloned whole is new, and has not moved."""
+        if self._pairs.share_a_home(a, b):
+            return False
+        if b in self._pairs.partners:
+            return True
+        bodies = self._pairs.labels.bodies
+        return bodies[a.computation] != bodies[b.computation] and b.opcode != "parameter"
+
+    def _changes(self, a: Node, b: Node) -> tuple[str, ...]:
+        pairs, own = self._pairs, self._pairs.labels.own
+        what = [] if own[a] == own[b] else changed_traits(a.instruction, b.instruction)
+        earlier = set(map(pairs.partners.get, a.control_predecessors))
+        checks = {
+            "operands": len(a.operands) == len(b.operands)
+            and all(map(self._is_same_value, a.operands, b.operands)),
+            "control edges": earlier == set(b.control_predecessors),
+            "what it calls": self._calls_the_same(a, b),
+            "being the root": a.is_root == b.is_root or not pairs.share_a_home(a, b),
+            "donation": self._donations[0].get(a) == self._donations[1].get(b),
+        }
+        return (*what, *(word for word, is_same in checks.items() if not is_same))
+
+    def _is_same_value(self, x: Node, y: Node) -> bool:
+        """An operand that was only fused, or inlined, is still the same operand."""
+        if self._pairs.partners.get(x) is y:
+            return True
+        if not self.moved:
+            return False
+        p, q = producer(x), producer(y)
+        return self._pairs.origin(q.node) is p.node and p.element == q.element
+
+    def _calls_the_same(self, a: Node, b: Node) -> bool:
+        """A change inside a loop or a call shows there, and not on its caller as well."""
+        ours, theirs, bodies = callees(a), callees(b), self._pairs.labels.bodies
+        return len(ours) == len(theirs) and all(
+            bodies[x] == bodies[y] or (a.opcode in _CONTROL_FLOW and self._pairs.homes.get(x) is y)
+            for x, y in zip(ours, theirs, strict=True)
+        )
+
+
+def _wrapped_op(node: Node) -> Node:
+    while is_async_end(node):
+        node = node.operands[0]
+    return node.callees[0].root if node.opcode == "async-start" and node.callees else node
+
+
+def _donated_parameters(graph: Graph) -> dict[Node, object]:
+    donated = donations(graph.origin)
+    parameters = graph.origin.entry.parameters
+    return {graph.entry.nodes[each.name]: donated.get(int(each.payload)) for each in parameters}
+
+
+def _entry_first(graph: Graph) -> list[Node]:
+    homes = sorted(graph.computations.values(), key=lambda each: each is not graph.entry)
+    return [node for each in homes for node in each.nodes.values()]
 
 
 def _named(node: Node) -> Named:
     return Named(node.computation.name, node.name, node.opcode)
-
-
-def _differences(a: Node, b: Node, matching: Matching) -> tuple[str, ...]:
-    partner, what = matching.partners.get, []
-    if matching.own(a) != matching.own(b):
-        ours, theirs = traits(a), traits(b)
-        what = [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]
-    if "shape" in what and "layout" in what:
-        what.remove("layout")
-    checks = {
-        "operands": list(map(partner, a.operands)) == b.operands,
-        "control edges": set(map(partner, a.control_predecessors)) == set(b.control_predecessors),
-        "what it calls": a.opcode in ("call", "conditional", "while")
-        or list(map(matching.body, callees(a))) == list(map(matching.body, callees(b))),
-        "being the root": a.is_root == b.is_root,
-    }
-    return (*what, *(word for word, is_same in checks.items() if not is_same))

@@ -1,11 +1,12 @@
 """A diff as separate places, each small enough to look at."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple, TypeAlias
 
 from hloexplorer.diffing.diff import Changed, Diff, Named
-from hloexplorer.ir.module import Computation
+from hloexplorer.diffing.flow import WRAPPERS
+from hloexplorer.ir.module import Computation, Module
 from hloexplorer.ir.order import post_order
 
 _End: TypeAlias = tuple[int, Named]
@@ -13,24 +14,36 @@ _End: TypeAlias = tuple[int, Named]
 
 
 class Hunk(NamedTuple):
+    """The instructions of one place, on each side, in their computation's order."""
+
     before: list[Named]
     after: list[Named]
-    """On each side they are in one computation, and in its order."""
     words: str
 
 
 def hunks(diff: Diff) -> list[Hunk]:
-    """Changes that touch are one hunk. First come the entry's, and those that add or remove."""
+    """Changes that touch are one hunk, and so is a fusion with the ops that went into it. First
+    come the entry's, and those that add or remove."""
     changed = {each.before: each for each in diff.changed}
-    members = (
-        [*diff.removed, *changed],
-        [*diff.added, *(each.after for each in diff.changed)],
-    )
-    ranks: dict[_End, tuple[bool, int]] = {}
     ties = [((0, each.before), (1, each.after)) for each in diff.changed]
     kept = {end for pair in ties for end in pair}
+    wrappers = [_wrappers(module) for module in (diff.before, diff.after)]
+    moves = {
+        ((0, wrappers[0].get(a.computation, a)), (1, wrappers[1].get(b.computation, b))): None
+        for a, b in diff.moved
+        if diff.partners.get(a[:2]) == b[:2]
+    }
+    ties += moves
+    # Fusions touch one another, and would all be one hunk.
+    apart = {end for pair in moves for end in pair}
+    members = apart | kept | {(1, wrappers[1].get(b.computation, b)) for _, b in diff.moved}
+    alone = {*diff.removed}, {*diff.added}
+    for side, some in enumerate(alone):
+        # What is inside a fusion that came or went as a whole is no place of its own.
+        members |= {(side, n) for n in some if wrappers[side].get(n.computation) not in some}
+    ranks: dict[_End, tuple[bool, int]] = {}
     for side, module in enumerate((diff.before, diff.after)):
-        marked = {each[:2]: (side, each) for each in members[side]}
+        marked = {each[:2]: (side, each) for its_side, each in members if its_side == side}
         for home in module.computations.values():
             here = {
                 name: marked[home.name, name]
@@ -38,7 +51,8 @@ def hunks(diff: Diff) -> list[Hunk]:
                 if (home.name, name) in marked
             }
             ranks |= {end: (home is not module.entry, n) for n, end in enumerate(here.values())}
-            ties += ((here[a], here[b]) for a, b in _edges_among(here, home))
+            touching = {name: end for name, end in here.items() if end not in apart}
+            ties += ((here[a], here[b]) for a, b in _edges_among(touching, home))
     links = defaultdict(list)
     for a, b in ties:
         links[a].append(b)
@@ -49,8 +63,18 @@ def hunks(diff: Diff) -> list[Hunk]:
             joined = sorted(post_order([start], links.__getitem__), key=ranks.__getitem__)
             seen.update(joined)
             before, after = ([each for n, each in joined if n == side] for side in (0, 1))
-            found.append(Hunk(before, after, _words(before, after, changed)))
+            found.append(Hunk(before, after, _words(before, after, alone, changed)))
     return found
+
+
+def _wrappers(module: Module) -> dict[str, Named]:
+    """For each computation that one fusion, call or async start runs, gives that instruction."""
+    callers = defaultdict(list)
+    for home in module.computations.values():
+        for each in home.instructions.values():
+            for name in each.callees:
+                callers[name].append(Named(home.name, each.name, each.opcode))
+    return {n: one for n, (one, *more) in callers.items() if not more and one.opcode in WRAPPERS}
 
 
 def _edges_among(names: Collection[str], home: Computation) -> Iterator[tuple[str, str]]:
@@ -67,17 +91,29 @@ def _edges_among(names: Collection[str], home: Computation) -> Iterator[tuple[st
                 yield name, user
 
 
-def _words(before: list[Named], after: list[Named], changed: Mapping[Named, Changed]) -> str:
-    altered = [changed[each] for each in before if each in changed]
-    kept = {end for each in altered for end in (each.before, each.after)}
-    sides = (("+", after), ("−", before))
-    parts = [_counted(sign, [n for n in some if n not in kept]) for sign, some in sides]
-    what = ", ".join(dict.fromkeys(word for each in altered for word in each.what))
-    return "  ".join(filter(None, parts)) or f"changed: {what}"
+def _words(
+    before: list[Named],
+    after: list[Named],
+    alone: Sequence[Set[Named]],
+    changed: Mapping[Named, Changed],
+) -> str:
+    """`alone` holds the removed instructions, and then the added ones."""
+    gone, new = (
+        [n for n in side if n in some] for side, some in zip((before, after), alone, strict=True)
+    )
+    moved = [each for each in before if each not in alone[0] and each not in changed]
+    parts = [
+        _counted("+", new),
+        _counted("−", gone),
+        f"moved: {_counted('', moved)}" if moved else "",
+    ]
+    what = ", ".join(
+        dict.fromkeys(w for each in before if each in changed for w in changed[each].what)
+    )
+    return "  ".join(part for part in parts if part) or (f"changed: {what}" if what else "moved")
 
 
 def _counted(sign: str, instructions: list[Named]) -> str:
     counts = Counter(each.opcode for each in instructions).most_common()
-    return " ".join(f"{sign}{count} {opcode}" for opcode, count in counts[:4]) + " …" * (
-        len(counts) > 4
-    )
+    shown = " ".join(f"{sign}{count} {opcode}" for opcode, count in counts[:4])
+    return f"{shown} …" if len(counts) > 4 else shown

@@ -1,34 +1,52 @@
 """What an instruction is, and what lies around it, without any name."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from hloexplorer.errors import HloError
+from hloexplorer.ir import literal
 from hloexplorer.ir.backend_config import read_backend_config
-from hloexplorer.ir.module import CONTROL_PREDECESSORS
+from hloexplorer.ir.frame_tables import row_fields
+from hloexplorer.ir.module import CONTROL_PREDECESSORS, Instruction
 from hloexplorer.ir.opcodes import CALLEE_ATTRIBUTES
 from hloexplorer.ir.shape import Layout, Shape
 from hloexplorer.rewrite.graph import Graph, LiveComputation, Node
 
 _NOT_STRUCTURE = CALLEE_ATTRIBUTES | {CONTROL_PREDECESSORS, "metadata", "origin"}
+NO_BEARING_ON_VALUES = dict.fromkeys(
+    ("layout", "backend_config", "sharding", "frontend_attributes")
+)
 _JSON_DEFAULTS = ("", "0", "False", ())
 
 
-def traits(node: Node) -> dict[str, Hashable]:
-    """Each under the word for it, and the same however it is spelled."""
-    found: dict[str, Hashable] = {"opcode": node.opcode}
-    found["shape"], found["layout"] = _shape_traits(node.shape)
-    if node.instruction.payload:
-        found["value" if node.opcode == "constant" else "number"] = _payload(node)
-    for key, text in node.attributes.items():
+def traits(instruction: Instruction) -> dict[str, Hashable]:
+    """Gives what the instruction is, by the word for each trait, however its text is spelled."""
+    found: dict[str, Hashable] = {"opcode": instruction.opcode}
+    found["shape"], found["layout"] = _shape_traits(instruction.shape)
+    if instruction.payload:
+        found["value" if instruction.opcode == "constant" else "number"] = _payload(instruction)
+    for key, text in instruction.attributes.items():
         if key not in _NOT_STRUCTURE and (setting := _setting(key, text)):
             found[key] = setting
     return found
 
 
+def changed_traits(before: Instruction, after: Instruction) -> list[str]:
+    ours, theirs = traits(before), traits(after)
+    what = [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]
+    if "layout" in what and _ranks(before.shape) != _ranks(after.shape):
+        what.remove("layout")  # It could not have stayed the same.
+    return what
+
+
+def _ranks(shape: Shape) -> list[int]:
+    return [leaf.rank for leaf in shape.leaves()]
+
+
 def callees(node: Node) -> list[LiveComputation]:
-    """In an order that does not depend on that of the attributes."""
+    """Gives them in an order that does not depend on that of the attributes."""
     keys = sorted(CALLEE_ATTRIBUTES.intersection(node.attributes))
     if not keys:
         return []
@@ -36,46 +54,66 @@ def callees(node: Node) -> list[LiveComputation]:
     return [node.computation.graph.computations[name] for name in names]
 
 
+def op_name(node: Node) -> str:
+    """Gives the name scope that the front end recorded, which most passes hand on."""
+    return row_fields(node.attributes.get("metadata", "")).get("op_name", "")
+
+
 class Labels:
-    def __init__(self, graph: Graph) -> None:
+    """Hashes of the instructions and computations of two graphs, from coarse to fine."""
+
+    def __init__(self, *graphs: Graph) -> None:
+        self.operation: dict[Node, int] = {}
+        """Equal for instructions that do the same, however they are laid out or scheduled."""
         self.own: dict[Node, int] = {}
+        """Equal if all their traits are."""
         self.with_inputs: dict[Node, int] = {}
-        """Equal for instructions that compute the same thing from the parameters."""
+        """Equal if they also compute the same thing from the parameters."""
         self.in_context: dict[Node, int] = {}
         """Equal if they are also used alike, all the way to the root."""
         self.bodies: dict[LiveComputation, int] = {}
         self.order: dict[LiveComputation, list[Node]] = {}
-        known: dict[Hashable, int] = {}
-        for computation in graph.callees_first():
-            nodes = self.order[computation] = computation.in_text_order()
-            for node in nodes:
-                # The parser shares these among the thousands of instructions that repeat them.
-                parts = node.opcode, node.instruction.payload, id(node.shape), id(node.attributes)
-                if parts not in known:
-                    known[parts] = hash(frozenset(traits(node).items()))
-                self.own[node] = known[parts]
-                operands = tuple([self.with_inputs[each] for each in node.operands])
-                earlier = frozenset(self.with_inputs[each] for each in node.control_predecessors)
-                called = tuple([self.bodies[each] for each in callees(node)])
-                self.with_inputs[node] = hash((self.own[node], operands, earlier, called))
-            for node in reversed(nodes):
-                uses = sorted([(self.in_context[u], n) for u, at in node.users.items() for n in at])
-                self.in_context[node] = hash((self.with_inputs[node], node.is_root, *uses))
-            self.bodies[computation] = hash(tuple(sorted(self.in_context[n] for n in nodes)))
+        self._known: dict[Hashable, tuple[int, int]] = {}
+        for graph in graphs:
+            for computation in graph.callees_first():
+                self._label(computation)
+
+    def _label(self, computation: LiveComputation) -> None:
+        nodes = self.order[computation] = list(computation.nodes.values())
+        with_inputs, in_context = self.with_inputs, self.in_context
+        for node in nodes:
+            # The parser shares these among the thousands of instructions that repeat them.
+            parts = node.opcode, node.instruction.payload, id(node.shape), id(node.attributes)
+            if parts not in self._known:
+                found = traits(node.instruction)
+                operation = frozenset((found | NO_BEARING_ON_VALUES).items())
+                self._known[parts] = hash(frozenset(found.items())), hash(operation)
+            self.own[node], self.operation[node] = self._known[parts]
+            operands = tuple([with_inputs[each] for each in node.operands])
+            earlier = frozenset([with_inputs[each] for each in node.control_predecessors])
+            called = tuple([self.bodies[each] for each in callees(node)])
+            with_inputs[node] = hash((self.own[node], operands, earlier, called))
+        for node in reversed(nodes):
+            uses = sorted([(in_context[u], n) for u, at in node.users.items() for n in at])
+            in_context[node] = hash((with_inputs[node], node.is_root, *uses))
+        self.bodies[computation] = hash(tuple(sorted([in_context[each] for each in nodes])))
 
 
 @lru_cache(maxsize=4096)
 def _shape_traits(shape: Shape) -> tuple[Hashable, Hashable]:
-    layouts = (str(leaf.layout or Layout(leaf.minor_to_major)) for leaf in shape.leaves())
-    return shape.text(layout=False), tuple(layouts)
+    return shape.text(layout=False), tuple(map(layout_of, shape.leaves()))
 
 
-def _payload(node: Node) -> Hashable:
-    try:
-        value = node.value
-    except HloError:
-        value = None
-    return "".join(node.instruction.payload.split()) if value is None else value.tobytes()
+def layout_of(array: Shape) -> str:
+    return str(array.layout or Layout(array.minor_to_major))
+
+
+def _payload(instruction: Instruction) -> Hashable:
+    text, shape = instruction.payload, instruction.shape
+    if instruction.opcode == "constant" and shape.is_array and not literal.is_elided(text):
+        with suppress(HloError):
+            return literal.read_literal(text, shape).tobytes()
+    return "".join(text.split())
 
 
 @lru_cache(maxsize=4096)

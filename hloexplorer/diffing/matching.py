@@ -1,148 +1,94 @@
-"""Pairing the instructions of two modules: the surest pairs first, and then outwards from those."""
+"""The one answer to "which instruction was this?", which diffs, history and blame all use."""
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import TypeAlias
+from collections import defaultdict
+from collections.abc import Hashable
 
-from hloexplorer.diffing.labels import Labels, callees
+from hloexplorer.diffing.flow import only_wrapper
+from hloexplorer.diffing.labels import Labels
+from hloexplorer.diffing.moves import Moves
+from hloexplorer.diffing.neighbours import Neighbours
+from hloexplorer.diffing.pairs import Pairs
 from hloexplorer.rewrite.graph import Graph, LiveComputation, Node
 
-Key: TypeAlias = Callable[[Node], Hashable]
+
+def match(old: Graph, new: Graph, labels: Labels, *, by_name: bool) -> Pairs:
+    """Pairs the instructions of two modules, from the surest evidence to the weakest."""
+    return _Matcher(old, new, labels, by_name).run()
 
 
-class Matching:
-    def __init__(self, old: Graph, new: Graph) -> None:
-        self.partners: dict[Node, Node] = {}
-        """Both ways."""
-        self._labels = {old: Labels(old), new: Labels(new)}
-        self._paired: set[LiveComputation] = set()
-        self._pair_from(old.entry, new.entry)
-        # What is left is called by nothing, or by instructions that have no partner.
-        left = defaultdict(list)
-        for computation in new.callees_first():
-            left[self.body(computation)].append(computation)
-        for computation in reversed(old.callees_first()):
-            twins = left[self.body(computation)]
-            while twins and computation not in self._paired:
-                self._pair_from(computation, twins.pop())
+class _Matcher:
+    def __init__(self, old: Graph, new: Graph, labels: Labels, by_name: bool) -> None:
+        self._old, self._new, self._labels, self._by_name = old, new, labels, by_name
+        self._pairs = Pairs(labels)
+        self._moves = Moves(self._pairs, old, new)
+        self._visited: dict[LiveComputation, Neighbours] = {}
 
-    def body(self, computation: LiveComputation) -> int:
-        return self._labels[computation.graph].bodies[computation]
-
-    def own(self, node: Node) -> int:
-        return self._labels[node.computation.graph].own[node]
-
-    def _pair_from(self, first_old: LiveComputation, first_new: LiveComputation) -> None:
-        pending = deque([(first_old, first_new)])
-        while pending:
-            old, new = pending.popleft()
-            if self._paired.isdisjoint((old, new)):
-                self._paired.update((old, new))
-                for a, b in self._pair_instructions(old, new):
-                    pending += zip(callees(a), callees(b), strict=False)
-
-    def _pair_instructions(
-        self, old: LiveComputation, new: LiveComputation
-    ) -> list[tuple[Node, Node]]:
-        ours, theirs = self._labels[old.graph], self._labels[new.graph]
-        sides = ours.order[old][::-1], theirs.order[new][::-1]
-
-        def in_context(node: Node) -> int:
-            return (ours if node.computation is old else theirs).in_context[node]
-
-        def with_inputs(node: Node) -> int:
-            return (ours if node.computation is old else theirs).with_inputs[node]
-
-        def pairs() -> list[tuple[Node, Node]]:
-            return [(node, self.partners[node]) for node in sides[0] if node in self.partners]
-
-        self._pair_twins(*sides, in_context)
-        self._pair_unique(*sides, with_inputs)
-        for key in (self.own, _opcode_and_size, _opcode):
-            if any(all(map(self.partners.__contains__, side)) for side in sides):
-                break
-            if key(old.root) == key(new.root):
-                self._pair(old.root, new.root)
-            self._spread(pairs(), key)
-            self._spread(self._pair_unique(*sides, self.own), key)
-            self._spread(pairs(), key, leaps=True)
-        self._pair_twins(*sides, with_inputs)
-        return pairs()
-
-    def _pair(self, a: Node, b: Node) -> bool:
-        is_free = a not in self.partners and b not in self.partners
-        if is_free:
-            self.partners[a], self.partners[b] = b, a
-        return is_free
-
-    def _free_by(self, nodes: Iterable[Node], key: Key) -> dict[Hashable, deque[Node]]:
-        groups: defaultdict[Hashable, deque[Node]] = defaultdict(deque)
-        for node in nodes:
-            if node not in self.partners:
-                groups[key(node)].append(node)
-        return groups
-
-    def _pair_unique(
-        self, old: Iterable[Node], new: Iterable[Node], key: Key
-    ) -> list[tuple[Node, Node]]:
-        ours, theirs = self._free_by(old, key), self._free_by(new, key)
-        alone = (k for k, nodes in ours.items() if len(nodes) == 1 == len(theirs.get(k, ())))
-        found = [(ours[k][0], theirs[k][0]) for k in alone]
-        return [pair for pair in found if self._pair(*pair)]
-
-    def _pair_twins(self, old: list[Node], new: list[Node], key: Key) -> None:
-        """Where several are alike, any will do, so long as their operands follow them."""
-        theirs = self._free_by(new, key)
-        for node in old:
-            twins = theirs.get(key(node), deque())
-            while twins and node not in self.partners:
-                stack = [(node, twins.popleft())]
-                while stack:
-                    a, b = stack.pop()
-                    if key(a) == key(b) and self._pair(a, b):
-                        stack += zip(a.operands, b.operands, strict=True)
-
-    def _spread(self, pairs: Iterable[tuple[Node, Node]], key: Key, *, leaps: bool = False) -> None:
-        def has_a_free_neighbour(node: Node) -> bool:
-            return not all(map(self.partners.__contains__, (*node.operands, *node.users)))
-
-        pending = deque(pair for pair in pairs if has_a_free_neighbour(pair[0]))
-        while pending:
-            a, b = pending.popleft()
-            pending += self._neighbours(a, b, key)
-            pending += self._beyond_a_change(a, b) if leaps else ()
-
-    def _beyond_a_change(self, a: Node, b: Node) -> Iterator[tuple[Node, Node]]:
-        """Past an operand that was replaced, put in or taken out, the two may be alike again."""
-        for x, y in zip(a.operands, b.operands, strict=False):
-            if x not in self.partners and y not in self.partners:
-                replaced = zip(x.operands, y.operands, strict=False)
-                skipped = [(x, each) for each in y.operands] + [(each, y) for each in x.operands]
-                for pair in (*replaced, *skipped):
-                    if self.own(pair[0]) == self.own(pair[1]) and self._pair(*pair):
-                        yield pair
-
-    def _neighbours(self, a: Node, b: Node, key: Key) -> Iterator[tuple[Node, Node]]:
-        for x, y in zip(a.operands, b.operands, strict=False):
-            if key(x) == key(y) and self._pair(x, y):
-                yield x, y
-
-        def with_operands(user: Node) -> Hashable:
-            known = (
-                id(each) + id(self.partners[each])
-                for each in user.operands
-                if each in self.partners
+    def run(self) -> Pairs:
+        pairs, moves = self._pairs, self._moves
+        pairs.pair_homes(self._old.entry, self._new.entry)
+        if self._by_name:
+            for name, old in self._old.computations.items():
+                if name in self._new.computations:
+                    pairs.pair_homes(old, self._new.computations[name])
+            ours, theirs = (
+                [node for each in graph.computations.values() for node in each.nodes.values()]
+                for graph in (self._old, self._new)
             )
-            return key(user), *known
+            pairs.pair_unique(ours, theirs, _name_and_opcode)
+        self._pair_surely(with_changed_fusions=False)
+        for by_opcode_alone in (False, True):
+            moves.follow_values(by_opcode_alone=by_opcode_alone)
+            moves.pair_callers()
+            self._pair_surely()
+            moves.pair_by_metadata()
+        self._pair_the_rest(0)
+        moves.follow_values(by_opcode_alone=True)
+        moves.pair_in_order()
+        moves.pair_by_operands()
+        moves.pair_callers()
+        self._pair_uncalled()
+        moves.find_cloned_computations()
+        return pairs
 
-        yield from self._pair_unique(a.users, b.users, with_operands)
-        if len(a.users) == 1 == len(b.users):
-            yield from self._pair_unique(a.users, b.users, key)
+    def _pair_surely(self, *, with_changed_fusions: bool = True) -> None:
+        """A changed fusion numbers its parameters anew, so its values are followed first."""
+        bodies = self._labels.bodies
+        for old, new in self._pairs.home_pairs:  # The list grows as callers are paired.
+            wrapper = only_wrapper(new)
+            is_changed_fusion = (
+                wrapper and wrapper.opcode == "fusion" and bodies[old] != bodies[new]
+            )
+            if with_changed_fusions or not is_changed_fusion:
+                self._neighbours(old, new)
+
+    def _neighbours(self, old: LiveComputation, new: LiveComputation) -> Neighbours:
+        """Makes the sure pairs within these two, the first time that it is asked."""
+        if old not in self._visited:
+            if self._by_name:
+                self._pairs.pair_unique(old.nodes.values(), new.nodes.values(), _name_and_opcode)
+            self._visited[old] = Neighbours(self._pairs, old, new)
+            self._visited[old].pair_surely()
+        return self._visited[old]
+
+    def _pair_the_rest(self, first: int) -> None:
+        homes = self._pairs.home_pairs
+        while first < len(homes):
+            self._neighbours(*homes[first]).pair_the_rest(heeds_metadata=self._by_name)
+            first += 1
+
+    def _pair_uncalled(self) -> None:
+        """What is left is called by nothing, or by instructions that have no partner."""
+        pairs, bodies, left = self._pairs, self._labels.bodies, defaultdict(list)
+        self._pair_the_rest(len(self._visited))
+        for new in self._new.callees_first():
+            if all(map(pairs.is_free, new.nodes.values())):
+                left[bodies[new]].append(new)
+        for old in reversed(self._old.callees_first()):
+            twins, first = left[bodies[old]], len(pairs.home_pairs)
+            while twins and old not in pairs.homes:
+                pairs.pair_homes(old, twins.pop())
+            self._pair_the_rest(first)
 
 
-def _opcode(node: Node) -> str:
-    return node.opcode
-
-
-def _opcode_and_size(node: Node) -> Hashable:
-    return node.opcode, node.shape.dims
+def _name_and_opcode(node: Node) -> Hashable:
+    return node.name, node.opcode

@@ -148,6 +148,9 @@ class Module:
         )
         return replace(self, example_inputs=other.example_inputs) if ours == theirs else self
 
+    def instruction(self, key: Key) -> Instruction:
+        return self.computations[key[0]].instructions[key[1]]
+
     def all_instructions(self) -> list[Instruction]:
         return [i for each in self.computations.values() for i in each.instructions.values()]
 

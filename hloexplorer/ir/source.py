@@ -2,18 +2,32 @@
 
 import linecache
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from hloexplorer.ir import attributes
+from hloexplorer.ir.frame_tables import frames_of, row_fields
 from hloexplorer.ir.module import Instruction, Module
 
 _NOTEBOOK_CELL = re.compile(r"ipykernel_\d+[/\\]\d+\.py$|^<(ipython-input|magic)")
+# A dump may come from another machine, so a library is known by its path alone.
+_LIBRARY = re.compile(
+    r"[/\\](site|dist)-packages[/\\]|[/\\]lib(64)?[/\\]python\d[\d.]*t?[/\\]"
+    r"|\\[Pp]ython\d*\\Lib\\|^<frozen "
+)
+_INLINED = ("fusion", "async-start")
 
 
 class SourceLocation(NamedTuple):
+    """One frame of the Python stack that made an instruction."""
+
     file: str
     line: int
     function: str = ""
+
+    @property
+    def is_in_library(self) -> bool:
+        return bool(_LIBRARY.search(self.file))
 
     def __str__(self) -> str:
         file = "a notebook cell" if _NOTEBOOK_CELL.search(self.file) else self.file
@@ -26,16 +40,38 @@ class SourceLocation(NamedTuple):
 
 
 def source_location(instruction: Instruction, module: Module) -> SourceLocation | None:
-    metadata = attributes.fields(instruction.attributes.get("metadata", ""))
-    try:
-        if "source_file" in metadata:
-            return SourceLocation(metadata["source_file"], int(metadata.get("source_line", 0)))
-        frame = attributes.fields(module.tables["StackFrames"][int(metadata["stack_frame_id"])])
-        place = attributes.fields(module.tables["FileLocations"][int(frame["file_location_id"])])
-        return SourceLocation(
-            attributes.unquote(module.tables["FileNames"][int(place["file_name_id"])]),
-            int(place["line"]),
-            attributes.unquote(module.tables["FunctionNames"][int(place["function_name_id"])]),
-        )
-    except (KeyError, ValueError):  # Metadata is optional, and dumps are often trimmed by hand.
-        return None
+    """The innermost frame of the user's own code, or a library's if the stack has no other."""
+    return users_frame(source_stack(instruction, module))
+
+
+def users_frame(stack: list[SourceLocation]) -> SourceLocation | None:
+    return next((each for each in stack if not each.is_in_library), stack[0] if stack else None)
+
+
+def source_stack(instruction: Instruction, module: Module) -> list[SourceLocation]:
+    """The Python stack, innermost frame first. A fusion that records none has that of the last
+    op in it that does."""
+    stack = _own_stack(instruction, module)
+    if not stack and instruction.opcode in _INLINED:
+        bodies = (module.computations.get(name) for name in instruction.callees)
+        inner = (op for body in bodies if body for op in [*body.instructions.values()][::-1])
+        stack = next(filter(None, (_own_stack(each, module) for each in inner)), [])
+    return stack
+
+
+def _own_stack(instruction: Instruction, module: Module) -> list[SourceLocation]:
+    metadata, stack = row_fields(instruction.attributes.get("metadata", "")), []
+    with suppress(KeyError, ValueError):  # Metadata is optional, and dumps are trimmed by hand.
+        for frame in frames_of(instruction, module):
+            location = row_fields(module.tables["StackFrames"][frame])["file_location_id"]
+            place = row_fields(module.tables["FileLocations"][int(location)])
+            file = module.tables["FileNames"][int(place["file_name_id"])]
+            function = module.tables["FunctionNames"][int(place["function_name_id"])]
+            line = int(place["line"])
+            stack.append(
+                SourceLocation(attributes.unquote(file), line, attributes.unquote(function))
+            )
+    with suppress(KeyError, ValueError):
+        if not stack:
+            stack = [SourceLocation(metadata["source_file"], int(metadata.get("source_line", 0)))]
+    return stack

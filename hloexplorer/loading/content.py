@@ -54,12 +54,20 @@ def read(
 ) -> "Module | ModuleGroup":
     if group and choice is not None:
         raise HloError("Give module= or group=True, not both.")
-    pieces = pieces_of(content if isinstance(content, str) else _text_of(content, file), file)
     if not group:
-        return _module_of(_chosen(pieces, choice, file), file, verify)
+        return module_of(chosen_piece(content, file, choice), file, verify)
     from hloexplorer.group.module_group import ModuleGroup
 
-    return ModuleGroup([_module_of(piece, file, verify) for piece in pieces])
+    return ModuleGroup([module_of(piece, file, verify) for piece in _pieces(content, file)])
+
+
+def chosen_piece(content: str | bytes, file: str, choice: Choice) -> Piece:
+    """Gives the text of one module, which may be StableHLO."""
+    return _chosen(_pieces(content, file), choice, file)
+
+
+def _pieces(content: str | bytes, file: str) -> list[Piece]:
+    return pieces_of(content if isinstance(content, str) else _text_of(content, file), file)
 
 
 def read_within_limit(stream: IO[bytes] | gzip.GzipFile, what: str) -> bytes:
@@ -93,7 +101,7 @@ def _text_of(content: bytes, file: str) -> str:
         raise HloError(f"{what}, line {line}: this is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def _module_of(piece: Piece, file: str, verify: bool) -> Module:
+def module_of(piece: Piece, file: str, verify: bool) -> Module:
     if piece.is_stablehlo:
         from hloexplorer.loading.conversions import stablehlo_as_text
 

@@ -32,16 +32,20 @@ def load(
         raise HloError(f"load takes a path, not {type(path).__name__}.")
     if "\n" in str(path):
         raise HloError("load takes a path. For HLO text, use parse.")
+    return read(*content_of(path), verify=verify, choice=module, group=group)
+
+
+def content_of(path: _Path) -> tuple[bytes, str]:
+    """Gives the file's bytes, and what messages should call it."""
     name = "Standard input" if str(path) == "-" else str(path)
     try:
-        content = _content(path, name)
+        return _content(path, name), name
     except IsADirectoryError:
         raise HloError(
             f"{path} is a directory. For XLA's dumps, use load_dump, or give one file."
         ) from None
     except (OSError, ValueError, RuntimeError) as error:
         raise HloError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    return read(content, name, verify=verify, choice=module, group=group)
 
 
 def _content(path: _Path, name: str) -> bytes:

@@ -12,7 +12,8 @@ from hloexplorer.errors import HloError
 from hloexplorer.ir import dtypes
 from hloexplorer.ir.module import Module
 from hloexplorer.ir.parser import parse
-from hloexplorer.loading.partitioning import per_device_module
+from hloexplorer.ir.source import SourceLocation
+from hloexplorer.loading.partitioning import per_device_module, typed_examples
 from hloexplorer.xla import tracing
 from hloexplorer.xla.portable.barriers import without_barriers
 
@@ -36,7 +37,7 @@ def from_jax(
     lowered, examples = lower(fn, args, kwargs, static_argnums, static_argnames)
     if tracing.has_shard_map(lowered):
         job = tracing.dump_job(lowered, is_unfolded=True)
-        if job.device_count > 1:
+        if job.grid.size > 1:
             return _finished(*per_device_module(job, examples))
     return _finished(parse(tracing.lowered_text(lowered), verify=False), examples)
 
@@ -91,7 +92,20 @@ def lower(
     reason = f"{type(cause).__name__}: {cause}{_users_line(cause)}"
     if "Number of devices" in reason:
         reason += "\nA jax.sharding.AbstractMesh needs no devices: they are simulated."
+    if platform == "cuda" and _lowers_for_the_cpu(fn, args, kwargs, numbers, names):
+        raise HloError(
+            f"JAX can lower {name} for the CPU, but not for a CUDA GPU. It has no GPU version of "
+            f"one of its ops, or must load a CUDA library to choose one. {reason}"
+        ) from cause
     raise HloError(f"JAX cannot trace {name}. {reason}") from cause
+
+
+def _lowers_for_the_cpu(*arguments: Any) -> bool:
+    try:
+        tracing.lower(*arguments, platform="cpu")  # type: ignore[misc]
+    except Exception:  # The caller has the first error to report.
+        return False
+    return True
 
 
 def _users_line(error: Exception) -> str:
@@ -99,22 +113,8 @@ def _users_line(error: Exception) -> str:
     ours = str(Path(__file__).parents[1])
     frames = traceback.extract_tb(error.__traceback__)
     users = [
-        f for f in frames if "site-packages" not in f.filename and not f.filename.startswith(ours)
+        f
+        for f in frames
+        if not SourceLocation(f.filename, 0).is_in_library and not f.filename.startswith(ours)
     ]
     return f"\n  at line {users[-1].lineno}, in {users[-1].name}: {users[-1].line}" if users else ""
-
-
-def typed_examples(
-    module: Module, examples: list[dtypes.Array | None]
-) -> tuple[dtypes.Array | None, ...]:
-    if not examples:
-        return ()
-    # The tokens of ordered effects come before the arrays.
-    unknown = [None] * (len(module.entry.parameters) - len(examples))
-    typed = (
-        None
-        if value is None
-        else value.astype(dtypes.numpy_dtype(parameter.shape.dtype), copy=False)
-        for parameter, value in zip(module.entry.parameters, unknown + examples, strict=True)
-    )
-    return tuple(typed)

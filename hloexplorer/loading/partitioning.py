@@ -9,29 +9,37 @@ import numpy as np
 
 from hloexplorer import progress
 from hloexplorer.errors import HloError
+from hloexplorer.ir import dtypes
 from hloexplorer.ir.collectives import MAX_DEVICES
 from hloexplorer.ir.dtypes import Array
 from hloexplorer.ir.module import Module
 from hloexplorer.loading.files import load
 from hloexplorer.xla.client import ask_worker
 from hloexplorer.xla.jobs.compiling import CompileWithDump, Shards
+from hloexplorer.xla.protocol import XlaCrashError
 
 
 def per_device_module(
     job: CompileWithDump, examples: Sequence[Array | None]
 ) -> tuple[Module, list[Array | None]]:
     """With each example as its shards, stacked in the order of the devices."""
-    if job.device_count > MAX_DEVICES:
-        raise HloError(f"The mesh has {job.device_count:,} devices, and we simulate {MAX_DEVICES}.")
+    if (count := job.grid.size) > MAX_DEVICES:
+        raise HloError(f"The mesh has {count:,} devices, and we simulate {MAX_DEVICES}.")
     with tempfile.TemporaryDirectory() as folder, progress.new_progress() as reporter:
-        flags = {"xla_dump_to": folder, "xla_dump_hlo_pass_re": "spmd-partition|call-inliner"}
-        job = dataclasses.replace(job, backend="cpu", flags={**job.flags, **flags})
+        flags = {
+            "xla_dump_to": folder,
+            "xla_dump_hlo_pass_re": "spmd-partition|call-inliner",
+            "xla_dump_large_constants": True,
+        }
         shards: Shards = []
-        failure = HloError("XLA did not partition this shard_map.")
         try:
-            shards = ask_worker(job, reporter, job.device_count)
-        except HloError as error:
-            failure = error  # It may have come later, as at a custom call that only a GPU has.
+            _, shards, refusal = ask_worker(
+                dataclasses.replace(job, backend="cpu", flags=flags), reporter, count
+            )
+            failure = HloError(refusal or "XLA did not partition this shard_map.")
+        except XlaCrashError as error:
+            failure = error
+        # A failure may have come after the partitioner, as at a custom call that only a GPU has.
         files = sorted(Path(folder).glob("*.spmd-partitioner.after_*.txt"))
         if not any(".after_spmd-partitioning." in file.name for file in files):
             raise failure
@@ -47,3 +55,17 @@ def stacked_shards(examples: Sequence[Array | None], shards: Shards) -> list[Arr
         None if example is None else np.stack([example[part] for part in parts])
         for example, parts in zip(examples, shards, strict=True)
     ]
+
+
+def typed_examples(module: Module, examples: Sequence[Array | None]) -> tuple[Array | None, ...]:
+    if not examples:
+        return ()
+    # The tokens of ordered effects come before the arrays.
+    unknown = [None] * (len(module.entry.parameters) - len(examples))
+    typed = (
+        None
+        if value is None
+        else value.astype(dtypes.numpy_dtype(parameter.shape.dtype), copy=False)
+        for parameter, value in zip(module.entry.parameters, [*unknown, *examples], strict=True)
+    )
+    return tuple(typed)

@@ -6,24 +6,35 @@ import sys
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
-from hloexplorer.loading.content import parse
-from hloexplorer.loading.files import load
+from hloexplorer.loading.content import Choice, chosen_piece, module_of
+from hloexplorer.loading.files import content_of
 
 _TEXT = re.compile(r"[\r\n]| = ")
 
 
 def as_module(source: object) -> Module:
     """A module from itself, what `parse` takes, a path, or a JAX `Lowered` or `Compiled`."""
+    return as_module_and_stablehlo(source)[0]
+
+
+def as_module_and_stablehlo(source: object, choice: Choice = None) -> tuple[Module, str]:
+    """Also gives the StableHLO text that the module was converted from, if it was."""
     if isinstance(source, Module):
-        return source
-    if isinstance(source, bytes) or (isinstance(source, str) and _TEXT.search(source)):
-        return parse(source)
-    if isinstance(source, str | os.PathLike):
-        return load(source)
+        return source, ""
+    if isinstance(source, bytes | str | os.PathLike):
+        content, file = _content(source)
+        piece = chosen_piece(content, file, choice)
+        return module_of(piece, file, verify=True), piece.text if piece.is_stablehlo else ""
     stages = sys.modules.get("jax.stages")
     if stages and isinstance(source, stages.Lowered | stages.Compiled):
         from hloexplorer.loading.jax_functions import from_jax
 
-        return from_jax(source)
+        return from_jax(source), ""
     hint = " For a function, use from_jax(fn, *args)." if callable(source) else ""
     raise HloError(f"Expected a module, HLO text or a file, not {type(source).__name__}.{hint}")
+
+
+def _content(source: bytes | str | os.PathLike[str]) -> tuple[bytes | str, str]:
+    if isinstance(source, bytes) or (isinstance(source, str) and _TEXT.search(source)):
+        return source, ""
+    return content_of(source)

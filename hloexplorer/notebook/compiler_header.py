@@ -1,10 +1,12 @@
 """What stands above the real compiler's trace: a choice of module, and a chart of its counts."""
 
 from collections.abc import Callable
+from html import escape
 
 import ipywidgets as widgets
 
-from hloexplorer.compiler.traces import CompilerTrace, load_dump
+from hloexplorer.compiler.dumps import load_dump
+from hloexplorer.compiler.traces import CompilerTrace
 from hloexplorer.notebook.picture import Picture
 from hloexplorer.notebook.tool import button, row
 from hloexplorer.render.diagrams.chart import chart_html
@@ -24,17 +26,20 @@ class CompilerHeader(widgets.VBox):  # type: ignore[misc]
         self._chart = Picture(lambda key: move_to(int(key)) if key else None)
         self._count = button("", self._count_all)
         menu = widgets.Dropdown(options=trace.modules, value=trace.name, layout={"width": "420px"})
-        menu.layout.display = None if len(trace.modules) > 1 else "none"
+        menu.layout.display = None if len(trace.modules) > 1 and trace.is_outermost else "none"
         menu.observe(lambda change: open_trace(self._opened(change["new"])), "value")
-        super().__init__([row(menu, self._count), self._chart])
+        self._notes = widgets.HTML()
+        super().__init__([row(menu, self._count), self._notes, self._chart])
         self._opened(trace.name)
 
     def _opened(self, name: str) -> CompilerTrace:
         first = self._first
         self._trace = first if name == first.name else load_dump(first.directory, name)
+        notes = self._trace.compilation.notes
+        self._notes.value = "".join(f'<p class="hx hx-quiet">{escape(each)}</p>' for each in notes)
         self._counts: list[tuple[int, int]] = []
         self._chart.markup, self._step = "", 0
-        size = sum(each.size for each in self._trace.files)
+        size = sum(each.path.stat().st_size for each in self._trace.files)
         self._count.description = f"Chart the counts, which reads all {size_text(size)}"
         self._count.layout.display = None
         if size <= _COUNTED_UNASKED_BYTES:

@@ -8,7 +8,7 @@ import sys
 from itertools import count
 from typing import Any
 
-from hloexplorer.compiler.traces import load_dump
+from hloexplorer.compiler.dumps import load_dump
 from hloexplorer.errors import HloError
 from hloexplorer.loading.files import load
 from hloexplorer.loading.sources import as_module

@@ -53,7 +53,8 @@ def _notebook_on(file: Path, folder: Path) -> Path:
     # Two dumps often share a name, and each needs its own notebook.
     notebook = folder / f"{file.stem}-{hashlib.sha256(os.fsencode(path)).hexdigest()[:6]}.ipynb"
     if not notebook.exists():
-        code = f"%load_ext hloexplorer\nimport hloexplorer as hx\n\nhx.explore(hx.load({path!r}))"
+        source = f"hx.{'load_dump' if file.is_dir() else 'load'}({path!r})"
+        code = f"%load_ext hloexplorer\nimport hloexplorer as hx\n\nhx.explore({source})"
         kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
         cells = [nbformat.v4.new_code_cell(code)]
         nbformat.write(

@@ -79,7 +79,8 @@ def _view_dot(view: View) -> str:
     if view.spotlight:
         heading = view.spotlight.summary
     elif step := view.shown_step:
-        heading = f"Step {view.step:,}, {step.rule_name}: {step.rule.shown_formula}"
+        heading = f"Step {view.step:,}, {step.rule_name}"
+        heading += f": {step.rule.shown_formula}" if step.rule else ""
     else:
         return scene_dot(view.scene())
     return figure_dot(heading, ((t, each) for t, each in view.scenes() if isinstance(each, Scene)))

@@ -16,16 +16,20 @@ def card(
     step: Step, step_diff: StepDiff | None, hunk: int, before: list[str], after: list[str]
 ) -> dict[str, Any]:
     """`before` and `after` are the lines that a rule touched. A whole pass has its `step_diff`."""
+    rule = step.rule
+    explanation = rule.explanation if rule else step.note
+    if step_diff and not step_diff.diff:
+        explanation = step_diff.diff.sentence
     facts = step_diff.facts(hunk) if step_diff else list(step.facts.items())
     return {
         "pass": step.pass_name,
         "rule": step.rule_name,
         "root": step.root,
-        "formula": step.rule.formula,
-        "explanation": step.rule.explanation,
-        "exact": None if step_diff else step.rule.exact,
-        "source": "" if step_diff else step.rule.source,
-        "facts": [*facts, *[("Order", "picked by you")] * step.is_picked],
+        "formula": step.formula or step.heading,
+        "explanation": explanation,
+        "exact": rule.exact if rule and not step_diff else None,
+        "source": rule.source if rule and not step_diff else "",
+        "facts": [*facts, ("Order", "picked by you")] if step.is_picked else facts,
         "diff": step_diff.lines(hunk) if step_diff else diff_lines(before, after),
     }
 

@@ -4,9 +4,10 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from copy import copy
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
+from hloexplorer.diffing.identity import earlier_name, later_name
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Key
 from hloexplorer.render.frame_parts import card, pane
@@ -15,7 +16,7 @@ from hloexplorer.render.graphs.highlights import Highlights, Mark, step_highligh
 from hloexplorer.render.graphs.neighbourhood import WHOLE_UP_TO
 from hloexplorer.render.graphs.scene import MAX_BOXES, Scene
 from hloexplorer.render.graphs.spotlight import Spotlight
-from hloexplorer.render.graphs.step_diff import StepDiff, swap_of
+from hloexplorer.render.graphs.step_diff import StepDiff
 from hloexplorer.render.graphs.text_diff import touched_lines
 from hloexplorer.render.navigation.search import search
 from hloexplorer.render.palette import FAMILIES, family
@@ -25,6 +26,8 @@ from hloexplorer.rewrite.trace import Step, Trace
 
 _MOST_REVEALED = MAX_BOXES - 2 * WHOLE_UP_TO
 _MOST_KEPT = 16
+_MOST_FOLLOWED = 100_000
+"""The instructions that a move may read, beyond those it shows, to keep up the selection."""
 _OF_THE_STEP = ("matched", "removed", "new")
 
 
@@ -47,11 +50,11 @@ class View:
         """Whether an error stopped the passes."""
         self.spotlight: Spotlight | None = None
         """Drawn in place of the step, until the next move."""
-        self._replay = trace.replay()
+        self._graph_at = trace.graphs()
         self._centre: tuple[str, str] | None = None
         self._toggled: frozenset[str] = frozenset()
         self._revealed: dict[str, list[str]] = {}
-        self._step_diff_at = lru_cache(2)(lambda number: swap_of(trace.steps[number - 1]))
+        self._step_diff_at = lru_cache(2)(partial(StepDiff, trace))
         self._kept: dict[object, dict[str, Any]] = {}
         passes = [step.pass_index for step in trace.steps]
         self._step_counts = Counter(passes)
@@ -61,7 +64,7 @@ class View:
     @property
     def graph(self) -> Graph:
         """The module as it is now. It changes under the caller when the view draws or moves."""
-        return self._replay.seek(self.step)
+        return self._graph_at(self.step)
 
     @property
     def shown_step(self) -> Step | None:
@@ -70,22 +73,37 @@ class View:
     @property
     def step_diff(self) -> StepDiff | None:
         """The shown step's diff, if it is a whole pass."""
-        return self._step_diff_at(self.step) if self.step and self._is_opaque(self.step) else None
+        return self._step_diff_at(self.step) if self.step and self._is_whole(self.step) else None
 
     def go_to(self, step: int) -> None:
-        """Moves there. If the selected instruction is replaced on the way, so is the selection."""
-        steps = self.trace.steps
-        for passed in steps[max(0, self.step - 1) : max(0, step - 1)]:
-            if passed.replacement and passed.replacement[0] == self.selected:
-                self.selected = passed.replacement[1]
-        graph = self._replay.seek(step)
-        for undone in reversed(steps[step : self.step]):
-            was_made = undone.replacement and undone.replacement[1] == self.selected
-            if undone.replacement and was_made and not graph.find(self.selected):
-                self.selected = undone.replacement[0]
+        """Moves there. The selection follows an instruction that is renamed or replaced."""
+        if self.selected:
+            self.selected = self._selection_at(step)
         self.step = step
         self.show_hunk(0)
         self.clear_overlays()
+
+    def _selection_at(self, step: int) -> str:
+        trace, name = self.trace, self.selected
+        if step > self.step:
+            # A rule's step shows what it replaces, so the selection moves on one step later.
+            crossed = [
+                n for n in range(max(1, self.step), step + 1) if n < step or self._is_whole(n)
+            ]
+        else:
+            crossed = list(range(self.step, step, -1))
+        is_there = self._graph_at(step).find(name) is not None
+        if is_there and (step < self.step or all(trace.steps[n - 1].keeps_names for n in crossed)):
+            return name
+        if sum(map(self._is_whole, crossed)) * trace.before.instruction_count > _MOST_FOLLOWED:
+            return name
+        for number in crossed:
+            if step > self.step:
+                is_done = number == self.step and self._is_whole(number) and self.has(name)
+                name = name if is_done else later_name(trace, number, name) or name
+            elif not self._graph_at(step).find(name):
+                name = earlier_name(trace, number, name) or name
+        return name
 
     def show_hunk(self, hunk: int) -> None:
         self.hunk, self._centre, self._revealed, self.spotlight = hunk, None, {}, None
@@ -102,7 +120,7 @@ class View:
     def frames_ahead(self, steps: Sequence[int]) -> list[dict[str, Any]]:
         """Of the steps that are worth drawing on a guess. A whole-module step is too slow."""
         there = (step for step in steps if 0 < step <= len(self.trace.steps))
-        return [self.at(step).frame() for step in there if not self._is_opaque(step)]
+        return [self.at(step).frame() for step in there if not self._is_whole(step)]
 
     def next_pass_step(self) -> int:
         """The first later step that belongs to another pass, or else the last step."""
@@ -164,7 +182,6 @@ class View:
     def frame(self) -> dict[str, Any]:
         step, drawing = self.shown_step, self._drawing()
         selected = self.graph.find(self.selected)
-        titles = [stage.title for stage in self.trace.pipeline.stages for _ in stage.passes]
         return {
             **drawing,
             "step": self.step,
@@ -174,14 +191,14 @@ class View:
             "instructions": self.trace.before.instruction_count,
             "passes": [
                 {
-                    "name": each.name,
-                    "summary": each.summary,
-                    "pipeline": titles[index],
+                    "name": name,
+                    "summary": summary,
+                    "pipeline": heading,
                     "count": self._step_counts[index],
                     "first": self._first_steps.get(index),
                     "active": step is not None and step.pass_index == index,
                 }
-                for index, each in enumerate(self.trace.pipeline.passes)
+                for index, (name, summary, heading) in enumerate(self._passes())
             ],
             "is_recorded": isinstance(self.trace, SnapshotTrace),
             "is_cut_short": self.is_cut_short,
@@ -190,6 +207,11 @@ class View:
             "selected": self.selected,
             "selected_details": selected and node_details(selected),
         }
+
+    def _passes(self) -> list[tuple[str, str, str]]:
+        """Gives each pass's name, summary and heading. Ours are listed even if they did nothing."""
+        ours = [(each.name, each.summary, "") for each in self.trace.pipeline.passes]
+        return ours or [(each.pass_name, each.note, each.heading) for each in self.trace.steps]
 
     def _drawing(self) -> dict[str, Any]:
         """The slow part of a frame. The latest few are kept, as they first appear."""
@@ -204,14 +226,14 @@ class View:
     def _draw(self) -> dict[str, Any]:
         step, panes, lines = self.shown_step, list[dict[str, Any]](), []
         if step and self.spotlight:
-            lines.append(touched_lines(self._replay.seek(self.step - 1), step))
+            lines.append(touched_lines(self._graph_at(self.step - 1), step))
         for title, scene in self.scenes():
             if isinstance(scene, str):
                 panes.append({"title": title, "message": scene})
             else:
                 panes.append(pane(title, scene, self._focus(scene)))
             if step:  # While the graph is on this side of the step, since seeking can be slow.
-                lines.append(touched_lines(self._replay.seek(self.step - 1 + len(lines)), step))
+                lines.append(touched_lines(self._graph_at(self.step - 1 + len(lines)), step))
         drawn = (node for each in panes for node in each.get("nodes", {}).values())
         drawn_families = {family(node["opcode"]) for node in drawn}
         return {
@@ -220,8 +242,8 @@ class View:
             "families": [name for name in FAMILIES if name in drawn_families],
         }
 
-    def _is_opaque(self, number: int) -> bool:
-        return self.trace.pipeline.passes[self.trace.steps[number - 1].pass_index].is_opaque
+    def _is_whole(self, number: int) -> bool:
+        return self.trace.steps[number - 1].is_whole
 
     def _step_scenes(self, step: Step) -> Iterator[tuple[str, Scene | str]]:
         step_diff, shown_before = self.step_diff, list[str]()
@@ -231,7 +253,7 @@ class View:
             else step_highlights(step)
         )
         for side, (title, highlights) in enumerate(zip(("Before", "After"), both, strict=True)):
-            graph = self._replay.seek(self.step - 1 + side)
+            graph = self._graph_at(self.step - 1 + side)
             overlay = (self.overlay_before, self.overlay)[side]
             if self.looks_at_overlays and overlay and not self._centre:
                 name, *centres = next(iter(overlay))[0], *(each for _, each in overlay)

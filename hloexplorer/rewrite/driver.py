@@ -5,6 +5,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from hloexplorer.errors import HloError
+from hloexplorer.ir.inference import ShapeError
+from hloexplorer.ir.verifier import IllFormedError
 from hloexplorer.rewrite.checks import Check, RefusedError
 from hloexplorer.rewrite.editor import Editor
 from hloexplorer.rewrite.graph import LiveComputation, Node
@@ -207,9 +209,11 @@ class Driver:
             raise site.refusal("the rule is switched on", found="it is in disabled_rules")
 
     def _stop_unless_mixed(self, rule: Rule, node: Node, error: Exception) -> Node:
-        """An error in a rule stops the pass, unless it met mixed precision, which none expects."""
+        """An error in a rule stops the pass. The one exception is shapes that do not fit near
+        mixed precision, which no rule expects."""
         self._editor.roll_back()
-        mixed = None if self.a_pass.is_opaque else mixed_precision_near(node)
+        is_excused = isinstance(error, ShapeError | IllFormedError) and not self.a_pass.is_opaque
+        mixed = mixed_precision_near(node) if is_excused else None
         if not mixed:
             raise RuleFailedError(self._failure(rule, node, error)) from error
         return mixed

@@ -13,7 +13,7 @@ from hloexplorer.errors import HloError, suggestion
 from hloexplorer.ir import attributes, literal
 from hloexplorer.ir.dtypes import Array
 from hloexplorer.ir.garbage import rare_collections
-from hloexplorer.ir.module import CONTROL_PREDECESSORS, Computation, Instruction, Module
+from hloexplorer.ir.module import CONTROL_PREDECESSORS, Computation, Instruction, Key, Module
 from hloexplorer.ir.opcodes import CALLEE_ATTRIBUTES
 from hloexplorer.ir.order import post_order
 from hloexplorer.ir.shape import Shape
@@ -115,6 +115,10 @@ class Node:
             operands = tuple([operand.name for operand in self.operands])
             self._record, self._rewired = self._record.with_operands(operands), False
         return self._record
+
+    @property
+    def key(self) -> Key:
+        return self.computation.name, self.name
 
     @property
     def dtype(self) -> str:

@@ -102,8 +102,6 @@ class Stage(NamedTuple):
     passes: tuple[Pass, ...]
     fixed_point: bool = False
     """Whether the passes repeat until none of them changes anything."""
-    title: str = ""
-    """The name of XLA's own pipeline, if that is what it stands for."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hloexplorer.errors import HloError
+from hloexplorer.ir.inference import ShapeError
 from hloexplorer.ir.shape import Shape
 from hloexplorer.rewrite.builder import Builder
 from hloexplorer.rewrite.checks import Checklist
@@ -64,7 +64,7 @@ class Site(Checklist, Builder):
             lambda: f"those of {old.name} fix an order that removing it would lose",
         )
         if not old.shape.compatible(new.shape):
-            raise HloError(f"it would replace {old.shape} with {new.shape}")
+            raise ShapeError(f"it would replace {old.shape} with {new.shape}")
         if old.shape.minor_to_major != new.shape.minor_to_major:
             # XLA assumes that there are no bitcasts until layouts matter. Users' dumps have them.
             bitcast = next((user for user in old.users if user.opcode == "bitcast"), None)

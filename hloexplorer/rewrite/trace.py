@@ -1,15 +1,17 @@
 """A start module and the steps that were applied to it."""
 
+from __future__ import annotations
+
 import threading
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
 
-from hloexplorer.errors import HloError
+from hloexplorer.errors import HloError, suggestion
 from hloexplorer.ir.garbage import rare_collections
 from hloexplorer.ir.module import Module
-from hloexplorer.rewrite.changes import Change
+from hloexplorer.rewrite.changes import Change, PutModule
 from hloexplorer.rewrite.graph import Graph
 from hloexplorer.rewrite.pipeline import Pipeline
 from hloexplorer.rewrite.rule import Rule
@@ -19,39 +21,113 @@ _one_replay_at_a_time = threading.Lock()  # A widget steps while its background 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Step:
-    """One rewrite: the rule, what it matched and what it changed."""
+    """One change to a module: a rewrite by one of our rules, or a whole pass that ran elsewhere.
+
+    A whole pass has no rule and no match. It is known by the modules before and after it.
+    """
 
     pass_name: str
     pass_index: int
-    """The pass's place in the pipeline, which may mention it more than once."""
-    rule: Rule
-    computation: str
-    root: str
+    """Tells apart the runs of a pass that the pipeline mentions more than once."""
+    rule: Rule | None = None
+    computation: str = ""
+    root: str = ""
     """The instruction that the rule was tried on."""
-    roles: Mapping[str, str]
+    roles: Mapping[str, str] = field(default_factory=dict)
     """What each matched instruction is to the rule, by the instruction's name."""
-    changes: Sequence[Change]
-    replacement: tuple[str, str] | None
+    changes: Sequence[Change] = ()
+    replacement: tuple[str, str] | None = None
     """The instruction that was replaced, and the one that took over its users."""
-    facts: Mapping[str, str]
-    region: str
-    origins: Mapping[str, str]
+    facts: Mapping[str, str] = field(default_factory=dict)
+    region: str = ""
+    origins: Mapping[str, str] = field(default_factory=dict)
     """For a new instruction that is a copy, the original's name."""
     is_picked: bool = False
     """Whether a user chose it, out of the passes' own order."""
+    heading: str = ""
+    """The name of XLA's pipeline that the pass is part of."""
+    note: str = ""
+    """Explains a step that has no rule to explain it."""
+    is_one_pass: bool = True
+    """False if the step also holds the work of earlier passes that were not recorded."""
+    keeps_names: bool = False
+    """Whether a name on both sides of the step is known to mean the same instruction."""
+    inner: Trace | None = None
+    """The stages that the pass went through, if it recorded any."""
 
     @property
     def rule_name(self) -> str:
-        return self.rule.name
+        return self.rule.name if self.rule else self.pass_name
+
+    @property
+    def formula(self) -> str:
+        return self.rule.formula if self.rule else ""
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the step swaps the whole module, so that only a diff can say what it did."""
+        return not self.changes or isinstance(self.changes[0], PutModule)
 
     def __str__(self) -> str:
-        if not self.root:  # One of the real compiler's, whose formula is its pipeline.
-            return f"{self.rule.formula}: {self.pass_name}".removeprefix(": ")
+        if not self.rule:
+            return f"{self.heading}: {self.pass_name}" if self.heading else self.pass_name
         where = f"{self.computation}/{self.root}"
-        return f"{self.pass_name}: {self.rule_name} [{self.rule.formula}] at {where}"
+        return f"{self.pass_name}: {self.rule_name} [{self.formula}] at {where}"
 
     def __repr__(self) -> str:
         return f"<Step {self}>"
+
+
+@dataclass(eq=False, repr=False)
+class Trace:
+    """A module and the steps that changed it, which count from 1.
+
+    It keeps its two ends, and `module_at(n)` rebuilds the module after n steps from their changes.
+    """
+
+    before: Module
+    after: Module
+    steps: tuple[Step, ...]
+    pipeline: Pipeline
+    """Our passes that made the steps. It is empty if they were made elsewhere."""
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.steps)
+
+    def module_at(self, step_count: int) -> Module:
+        """The module after so many steps: `before` at 0, and `after` at `len(steps)`."""
+        self.check_step(step_count)
+        if step_count in (0, len(self.steps)):
+            return self.after if step_count else self.before
+        return self._module_at(int(step_count))
+
+    def step_of(self, pass_name: str) -> int:
+        """The first step, counted from 1, that this pass made."""
+        names = [step.pass_name for step in self.steps]
+        if pass_name not in names:
+            hint = suggestion(str(pass_name), names)
+            raise HloError(f"No pass named {pass_name!r} changed this module.{hint}")
+        return names.index(pass_name) + 1
+
+    def check_step(self, step_count: object) -> None:
+        if not (isinstance(step_count, Integral) and 0 <= int(step_count) <= len(self.steps)):
+            raise HloError(f"There is no step {step_count!r}: the trace has {len(self.steps)}.")
+
+    def graphs(self) -> Callable[[int], Graph]:
+        """Makes a function that gives the graph at any step. Each lasts until the next call."""
+        return Replay(self.before, self.steps).seek
+
+    @cached_property
+    def _graph_at(self) -> Callable[[int], Graph]:
+        return self.graphs()
+
+    def _module_at(self, step_count: int) -> Module:
+        with _one_replay_at_a_time:
+            return self._graph_at(step_count).freeze()
+
+    def __repr__(self) -> str:
+        return f"<Trace of {self.before.name}: {len(self.steps):,} steps>"
 
 
 class Replay:
@@ -72,40 +148,6 @@ class Replay:
                 self._graph.apply(change, undo=True)
         self._applied = step_count
         return self._graph
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Trace:
-    before: Module
-    after: Module
-    steps: tuple[Step, ...]
-    pipeline: Pipeline
-
-    @property
-    def changed(self) -> bool:
-        return bool(self.steps)
-
-    def replay(self) -> Replay:
-        return Replay(self.before, self.steps)
-
-    @cached_property
-    def _replay(self) -> Replay:
-        return self.replay()
-
-    def check_step(self, step_count: object) -> None:
-        if not (isinstance(step_count, Integral) and 0 <= int(step_count) <= len(self.steps)):
-            raise HloError(f"There is no step {step_count!r}: the trace has {len(self.steps)}.")
-
-    def module_at(self, step_count: int) -> Module:
-        """The module after so many steps: `before` at 0, and `after` at `len(steps)`."""
-        self.check_step(step_count)
-        if step_count in (0, len(self.steps)):
-            return self.after if step_count else self.before
-        with _one_replay_at_a_time:
-            return self._replay.seek(step_count).freeze()
-
-    def __repr__(self) -> str:
-        return f"<Trace of {self.before.name}: {len(self.steps):,} steps>"
 
 
 class StoppedError(HloError):

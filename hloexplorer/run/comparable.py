@@ -3,7 +3,7 @@
 from hloexplorer.ir.module import Module
 from hloexplorer.rewrite.snapshots import SnapshotTrace
 from hloexplorer.rewrite.trace import Trace
-from hloexplorer.xla.portable.restating import awaits_partitioning
+from hloexplorer.xla.portable.device_counts import awaits_partitioning
 
 
 def first_comparable_step(trace: Trace) -> int:

@@ -1,15 +1,19 @@
 """Running a module before and after, and comparing results and times."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from hloexplorer import progress
+from hloexplorer.compiler.compilation import Compilation
 from hloexplorer.errors import HloError
 from hloexplorer.ir import literal
 from hloexplorer.ir.collectives import Grid, device_grid
 from hloexplorer.ir.module import Module
+from hloexplorer.ir.parser import parse
 from hloexplorer.rewrite.trace import Trace
+from hloexplorer.run.as_traced import as_traced, departures
 from hloexplorer.run.comparison import Comparison
 from hloexplorer.run.differences import AGREEING, Verdict, difference, stacked_outputs, worst
 from hloexplorer.run.figures import OutputComparison
@@ -56,6 +60,8 @@ def compare(
 def compare_sides(
     sides: Sides, settings: Settings, inputs: Any = None, hosts: Hosts | None = None
 ) -> Comparison:
+    setup = as_traced(sides.traced, settings.platform)
+    sides = sides.with_base_flags(setup.flags)
     modules, host_count = sides.modules, hosts.process_count if hosts else 1
     grid = device_grid(*modules)
     if grid.size % host_count:
@@ -68,7 +74,7 @@ def compare_sides(
     job = Run(
         sides.variants(),
         grid,
-        settings.platform,
+        setup.backend,
         arrays,
         settings.max_loop_seconds,
         settings.timing,
@@ -77,6 +83,7 @@ def compare_sides(
     )
     report, profiles, profiler_failure = _run(job, grid.size // host_count)
 
+    compilations = _compilations(sides, report)
     outputs = tuple(_compare_outputs(modules[0], report, settings.rtol, settings.atol))
     verdict, doubts = _judge(outputs, modules)
     timings = {
@@ -92,6 +99,8 @@ def compare_sides(
     }
     notes = (
         *doubts,
+        *setup.notes,
+        *(departures(sides.traced, compilations["after"]) if sides.traced else ()),
         *run_notes(report, sides, grid, host_count),
         *profile_notes(report.platform, profiles, profiler_failure),
     )
@@ -105,10 +114,11 @@ def compare_sides(
         inputs=origin,
         outputs=outputs,
         timings=timings,
-        speedup=_speedup_over("before", verdict, timings, report, sides),
-        speedup_over_stock=_speedup_over("stock", verdict, timings, report, sides),
+        speedup=_speedup_over("before", verdict, timings, report, compilations),
+        speedup_over_stock=_speedup_over("stock", verdict, timings, report, compilations),
         peak_bandwidth=profiles["before"].peak_bandwidth if profiles else None,
         notes=notes,
+        compilations=compilations,
     )
 
 
@@ -120,6 +130,21 @@ def _run(job: Run, host_devices: int) -> tuple[RunReport, dict[str, Profile], st
             return report, ask_worker(ProfileLastRun(), reporter) if job.can_be_profiled else {}, ""
         except HloError as error:
             return report, {}, str(error)
+
+
+def _compilations(sides: Sides, report: RunReport) -> dict[str, Compilation]:
+    return {
+        variant.label: Compilation(
+            partial(parse, variant.text, verify=False),
+            partial(parse, report.compiled[variant.label].final_text, verify=False),
+            report.platform.backend,
+            dict(variant.flags),
+            versions(),
+            disabled_passes=variant.disabled_passes,
+        )
+        for variant in sides.variants()
+        if variant.label in report.compiled
+    }
 
 
 def _compare_outputs(
@@ -150,13 +175,17 @@ def _judge(
 
 
 def _speedup_over(
-    other: str, verdict: Verdict, timings: dict[str, Timing], report: RunReport, sides: Sides
+    other: str,
+    verdict: Verdict,
+    timings: dict[str, Timing],
+    report: RunReport,
+    compilations: Mapping[str, Compilation],
 ) -> float | None:
     if not timings or verdict not in AGREEING:
         return None
-    flags = sides.flags[0] if other == "before" else {}
     is_same_hlo = report.compiled[other].fingerprint == report.compiled["after"].fingerprint
-    if is_same_hlo and flags == sides.flags[1]:  # Flags also act on the machine code.
+    # Flags also act on the machine code.
+    if is_same_hlo and compilations[other].flags == compilations["after"].flags:
         return None
     ratio = time_ratio(timings[other], timings["after"])
     return ratio.estimate if ratio.stands_out else None

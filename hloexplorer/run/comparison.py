@@ -1,7 +1,9 @@
 """The outcome of running two modules."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
+from hloexplorer.compiler.compilation import Compilation
 from hloexplorer.run.figures import Figures
 from hloexplorer.run.records import as_dictionary, csv_text, json_text, records
 from hloexplorer.run.tables import (
@@ -19,6 +21,9 @@ from hloexplorer.units import aligned
 class Comparison(Figures):
     """What running two modules on the same inputs showed: whether their results agree, and how
     long each took. It prints as tables, and can be saved as JSON or CSV."""
+
+    compilations: Mapping[str, Compilation] = field(default_factory=dict, compare=False)
+    """What XLA made of each module that ran. They are not among the figures that are saved."""
 
     def to_json(self) -> str:
         return json_text(as_dictionary(self))

@@ -17,7 +17,7 @@ _MOSTLY_LAUNCH = 2
 
 def run_notes(report: RunReport, sides: Sides, grid: Grid, host_count: int) -> Iterator[str]:
     platform, compiled = report.platform, report.compiled
-    modules, disabled, (before_flags, after_flags), _ = sides
+    modules, disabled, (before_flags, after_flags), *_ = sides
     like_after = {n for n, m in compiled.items() if m.fingerprint == compiled["after"].fingerprint}
     if "before" in like_after and before_flags != after_flags:
         yield "The flags left the compiled HLO the same, but may change its code or its launches."

@@ -12,7 +12,8 @@ from hloexplorer.run.figures import Figures
 
 
 def as_dictionary(result: Figures) -> dict[str, Any]:
-    fields = dataclasses.asdict(result)
+    figures_alone = {each.name: getattr(result, each.name) for each in dataclasses.fields(Figures)}
+    fields = dataclasses.asdict(Figures(**figures_alone))
     for label, timing in result.timings.items():
         entry = fields["timings"][label]
         entry |= {name: getattr(timing, name) for name in ("median", "quartiles", "device_seconds")}

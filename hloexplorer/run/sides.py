@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+from hloexplorer.compiler.compilation import Compilation
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
 from hloexplorer.loading.sources import as_module
 from hloexplorer.rewrite.trace import Trace
+from hloexplorer.run.as_traced import compilation_of
 from hloexplorer.run.comparable import first_comparable_step, signature
 from hloexplorer.xla.flags import flag_pair, flags_text
 from hloexplorer.xla.jobs.comparing import Variant
@@ -13,10 +15,17 @@ from hloexplorer.xla.protocol import Flags
 
 
 class Sides(NamedTuple):
+    """The two modules of a comparison, and how each is to be compiled."""
+
     modules: tuple[Module, Module]
     disabled_passes: tuple[str, ...] = ()
     flags: tuple[Flags, Flags] = ({}, {})
     steps: tuple[int, int] | None = None
+    traced: Compilation | None = None
+    """The real compilation that they are steps of."""
+
+    def with_base_flags(self, base: Flags) -> "Sides":
+        return self._replace(flags=({**base, **self.flags[0]}, {**base, **self.flags[1]}))
 
     def variants(self) -> list[Variant]:
         return variants(*self.modules, self.disabled_passes, self.flags)
@@ -45,11 +54,11 @@ def choose_sides(
         return Sides((first, first if after is None else as_module(after)), (), flag_pair(flags))
     if after is not None:
         raise HloError("compare takes two modules, or one trace.")
-    disabled = passes_under_study(before)
+    disabled, traced = passes_under_study(before), compilation_of(before)
     if steps is None and (partitioned := first_comparable_step(before)):
         steps = partitioned, len(before.steps)
     if steps is None:
-        return Sides((before.before, before.after), disabled, flag_pair(flags))
+        return Sides((before.before, before.after), disabled, flag_pair(flags), None, traced)
     if not (isinstance(steps, tuple | list) and len(steps) == 2):
         raise HloError(f"steps takes two numbers, as in (0, {len(before.steps)}), not {steps!r}.")
     a, b = (
@@ -61,7 +70,7 @@ def choose_sides(
             f"From step {partitioned} on, the module is partitioned: each device takes and gives "
             "its own part. Compare two steps on the same side of that."
         )
-    return Sides((a, b), disabled, flag_pair(flags), (int(steps[0]), int(steps[1])))
+    return Sides((a, b), disabled, flag_pair(flags), (int(steps[0]), int(steps[1])), traced)
 
 
 def variants(

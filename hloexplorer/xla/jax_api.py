@@ -1,22 +1,34 @@
 """The calls into JAX and jaxlib that use private names, kept together because they may change."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
+from unittest import mock
 
 import jax
 import numpy as np
-from jax._src import compiler, config, distributed, sharding_impls, source_info_util, xla_bridge
+from jax._src import (
+    compiler,
+    config,
+    distributed,
+    pjit,
+    sharding_impls,
+    source_info_util,
+    xla_bridge,
+)
 from jax._src.interpreters import mlir
 from jaxlib import _hlo, _jax
 from jaxlib.mlir import ir
 
 from hloexplorer.errors import HloError
+from hloexplorer.ir.collectives import Grid
 from hloexplorer.xla.protocol import NO_FLAGS, Flags
 
 _LONGEST_MESSAGE = 1000
 _LARGEST_EMBEDDED_BYTES = 2**22
+_SHARDING = re.compile(r"(sdy|mhlo)\.sharding")
 _DISABLE_PASSES = "xla_disable_hlo_passes"
 
 
@@ -43,6 +55,10 @@ def _full_text(hlo_module: Any) -> str:
 
 def text_to_proto(text: str) -> bytes:
     return bytes(_hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto())
+
+
+def text_to_stablehlo(text: str) -> bytes:
+    return bytes(_jax.mlir.hlo_to_stablehlo(text_to_proto(text)))
 
 
 def proto_to_text(proto: bytes) -> str:
@@ -73,52 +89,53 @@ def compile_text(
     )
     options.executable_build_options.use_spmd_partitioning = False
     options.executable_build_options.use_shardy_partitioner = False
-    if "lapack_" in text:
-        _load_lapack()
-    return _compile(_jax.mlir.hlo_to_stablehlo(text_to_proto(text)), devices, options)
+    return _compile(text_to_stablehlo(text), devices, options)
 
 
-def compile_partitioned(
-    stablehlo: bytes,
-    devices: Sequence[Any],
-    flags: Flags,
-    free_parameters: Sequence[bool],
-    free_outputs: Sequence[bool],
-) -> Any:
-    """As JAX would: a partition on each device, with XLA choosing the shardings that are free."""
+def compile_as_jax(
+    stablehlo: bytes, devices: Sequence[Any], grid: Grid, flags: Flags
+) -> list[list[tuple[slice, ...]]]:
+    """Compiles with XLA choosing the shardings that are free. If there are partitions, gives the
+    part of each parameter that each device gets."""
     options = compiler.get_compile_options(
-        num_replicas=1,
-        num_partitions=len(devices),
-        device_assignment=np.array([[device.id for device in devices]]),
+        num_replicas=grid.replicas,
+        num_partitions=grid.partitions,
+        device_assignment=np.array([device.id for device in devices]).reshape(grid),
         env_options_overrides=dict(flags),
     )
     build = options.executable_build_options
-    build.use_spmd_partitioning = len(devices) > 1
-    build.allow_spmd_sharding_propagation_to_parameters = free_parameters
-    build.allow_spmd_sharding_propagation_to_output = free_outputs
-    if b"lapack_" in stablehlo:
-        _load_lapack()
-    return _compile(stablehlo, devices, options)
-
-
-def _compile(stablehlo: bytes, devices: Sequence[Any], options: Any) -> Any:
+    build.use_spmd_partitioning = grid.partitions > 1
+    if b"mhlo.sharding" in stablehlo and b"sdy" not in stablehlo:
+        build.use_shardy_partitioner = False
     with mlir.make_ir_context():
-        module, device_list = ir.Module.parse(stablehlo), _jax.DeviceList(tuple(devices))
-        return compiler.backend_compile_and_load(
-            devices[0].client, module, device_list, options, []
-        )
-
-
-def parameter_shards(
-    executable: Any, devices: Sequence[Any], dims: Sequence[tuple[int, ...]]
-) -> list[list[tuple[slice, ...]]]:
-    """For each parameter, the part of it that each device gets."""
-    shardings = executable.get_parameter_shardings() or []
+        main = ir.SymbolTable(ir.Module.parse(stablehlo).operation)["main"]
+        dims = [tuple(getattr(each, "shape", ())) for each in main.type.inputs]
+        build.allow_spmd_sharding_propagation_to_parameters = _are_free(main, "arg_attrs")
+        build.allow_spmd_sharding_propagation_to_output = _are_free(main, "res_attrs")
+    executable = _compile(stablehlo, devices, options)
+    is_sharded = grid.partitions > 1 and grid.replicas == 1
+    shardings = (executable.get_parameter_shardings() or []) if is_sharded else []
     parts = (
         sharding_impls.GSPMDSharding(devices, sharding).devices_indices_map(whole)
         for sharding, whole in zip(shardings, dims, strict=False)
     )
     return [[each[device] for device in devices] for each in parts]
+
+
+def _are_free(function: Any, key: str) -> list[bool]:
+    """Says for each argument, or each result, whether it has no sharding of its own."""
+    settings = function.attributes[key] if key in function.attributes else ()  # noqa: SIM401
+    return [not _SHARDING.search(str(each)) for each in settings] or [True]
+
+
+def _compile(stablehlo: bytes, devices: Sequence[Any], options: Any) -> Any:
+    if b"lapack_" in stablehlo:
+        _load_lapack()
+    with mlir.make_ir_context():
+        module, device_list = ir.Module.parse(stablehlo), _jax.DeviceList(tuple(devices))
+        return compiler.backend_compile_and_load(
+            devices[0].client, module, device_list, options, []
+        )
 
 
 def load_plugins_without_starting_them() -> None:
@@ -166,6 +183,42 @@ def bind_cpu_collectives(address: str) -> None:
 
 def static_arguments(jitted: Any) -> tuple[Sequence[int], Sequence[str]]:
     return jitted._jit_info.static_argnums, jitted._jit_info.static_argnames
+
+
+def with_outermost_settings(function: Any) -> tuple[Any, dict[str, Any]]:
+    """Only the outermost jit may have options, or donate. So for another jit to go around this
+    one, gives it without them, and them as keywords."""
+    if not is_jitted(function):
+        return function, {}
+    info = function._jit_info
+    settings = {
+        "donate_argnums": info.donate_argnums or None,
+        "donate_argnames": info.donate_argnames or None,
+        "compiler_options": dict(info.compiler_options_kvs) or None,
+    }
+    if info.compiler_options_kvs:
+        function = pjit._cpp_pjit(function._fun, info._replace(compiler_options_kvs=()))
+    return function, settings
+
+
+def compiler_options(lowered: Any) -> Flags:
+    return dict(lowered._lowering._compiler_options_kvs)
+
+
+def lowering_platforms(lowered: Any) -> tuple[str, ...]:
+    return tuple(lowered._lowering._platforms)
+
+
+def lowering_without_the_device() -> AbstractContextManager[object]:
+    """JAX asks for the target's backend when it lowers a callback, such as `jax.debug.print`,
+    and then uses it only for a TPU."""
+    get_backend = mlir.ModuleContext.get_backend
+
+    def any_backend(context: Any, optional: bool = False) -> Any:
+        is_callback = sys._getframe(1).f_code.co_name == "emit_python_callback"
+        return None if is_callback else get_backend(context, optional)
+
+    return mock.patch.object(mlir.ModuleContext, "get_backend", any_backend)
 
 
 def is_jitted(function: object) -> bool:

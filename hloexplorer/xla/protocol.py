@@ -18,7 +18,8 @@ _DUMP_FLAG = re.compile(r"""--xla_dump_\w+(?:=(?:"[^"]*"|'[^']*'|\S*))?""")
 PerDevice: TypeAlias = list[list[Array]]
 """For each device, the arrays of the flattened parameters or of the flattened result."""
 
-Flags: TypeAlias = Mapping[str, str | bool]
+Flags: TypeAlias = Mapping[str, object]
+"""XLA's options by name, as JAX's `compiler_options` takes them."""
 NO_FLAGS: Flags = MappingProxyType({})
 
 Reply = TypeVar("Reply")

@@ -1,9 +1,8 @@
 """JAX functions into HLO text. This runs in the user's process, where the function lives."""
 
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from hloexplorer.ir.dtypes import Array
 from hloexplorer.xla import jax_api
 from hloexplorer.xla.jobs.compiling import CompileWithDump
 from hloexplorer.xla.portable.barriers import BARRIER_NAME
+from hloexplorer.xla.portable.device_counts import grid_named_in
 
 _FOLDED_WITH_A_CONSTANT = {
     "add",
@@ -38,10 +38,6 @@ _FOLDED_WITH_ITS_OPERAND = {
 }
 
 _SHARD_MAP = re.compile(r"sdy\.manual_computation\(|@SPMDFullToShardShape")
-_MESH = re.compile(r"sdy\.mesh @\w+ = <\[(.*?)\]")
-_AXIS_SIZE = re.compile(r'"=(\d+)')
-_PARTITIONS = re.compile(r"mhlo\.num_partitions = (\d+)")
-_SHARDING = re.compile(r"(sdy|mhlo)\.sharding")
 
 jax_api.hide_from_source_locations(str(Path(__file__).parents[1]))
 
@@ -65,13 +61,18 @@ def lower(
     """JAX's Lowered, and each parameter's example value if it has one."""
     jitted = function
     if static_argnums or static_argnames or not jax_api.is_jitted(function):
+        inner, settings = jax_api.with_outermost_settings(function)
         jitted = jax.jit(
-            function,
+            inner,
             static_argnums=tuple(static_argnums) or None,
             static_argnames=tuple(static_argnames) or None,
             keep_unused=True,
+            **settings,
         )
-    with jax_api.embedding_constants():
+    with (
+        jax_api.embedding_constants(),
+        jax_api.lowering_without_the_device() if platform == "cuda" else nullcontext(),
+    ):
         traced = jitted.trace(*args, **kwargs)  # type: ignore[attr-defined]
         lowered = traced.lower(lowering_platforms=platform and (platform,))
     numbers, names = jax_api.static_arguments(jitted)
@@ -119,21 +120,10 @@ def has_shard_map(lowered: Any) -> bool:
 
 
 def dump_job(lowered: Any, *, is_unfolded: bool) -> CompileWithDump:
-    """What the worker needs to compile it as JAX would."""
-    text = _outline(lowered)
-    # A program on an abstract mesh says that it has one partition.
-    meshes = (math.prod(map(int, _AXIS_SIZE.findall(axes))) for axes in _MESH.findall(text))
-    count = max(map(int, [1, *_PARTITIONS.findall(text), *meshes]))
+    """Gives what the worker needs to compile it as JAX would."""
     with _stablehlo(lowered, is_unfolded) as module:
-        main = ir.SymbolTable(module.operation)["main"]
-        free = [
-            [not _SHARDING.search(str(each)) for each in attributes] or [True]
-            for key in ("arg_attrs", "res_attrs")
-            for attributes in [main.attributes[key] if key in main.attributes else ()]  # noqa: SIM401
-        ]
-        dims = [tuple(getattr(each, "shape", ())) for each in main.type.inputs]
-        flags = {"xla_dump_large_constants": True}
-        return CompileWithDump(jax_api.bytecode(module), count, dims, free[0], free[1], flags)
+        grid = grid_named_in(_outline(lowered))
+        return CompileWithDump(jax_api.bytecode(module), grid, jax_api.compiler_options(lowered))
 
 
 def _outline(lowered: Any) -> str:

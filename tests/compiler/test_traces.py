@@ -33,7 +33,8 @@ def test_the_cpu_compiler_as_a_trace_with_a_zoom_and_a_blame():
     assert "divide" in [
         each.opcode for each in hx.diff(trace.before, trace.module_at(number)).removed
     ]
-    assert "simplification" in [stage.title for stage in trace.pipeline.stages]
+    assert "simplification" in [step.heading for step in trace.steps]
+    assert {step.rule for step in trace.steps} == {None}
     assert trace.counts_at(len(trace.steps)) == (trace.after.instruction_count, 1)
     zoom = trace.zoom("algsimp")
     assert zoom.is_same and zoom.trace.changed
@@ -51,11 +52,12 @@ def test_the_cpu_compiler_as_a_trace_with_a_zoom_and_a_blame():
         trace.zoom("fusion")
 
 
-def test_files_are_read_only_when_they_are_needed(tmp_path):
+def test_files_are_parsed_only_when_they_are_needed(tmp_path):
     shutil.copytree(cpu_trace().directory, tmp_path, dirs_exist_ok=True)
-    paths = [each.path for each in hx.load_dump(tmp_path).files]
-    for path in paths[:1] + paths[2:]:
-        path.write_bytes(b"?" * path.stat().st_size)
+    wanted = hx.load_dump(tmp_path).files[1].path.read_bytes()
+    for path in tmp_path.glob("*.txt"):
+        if path.read_bytes() != wanted:
+            path.write_bytes(path.read_bytes().replace(b"HloModule", b"HloModule ?"))
     trace = hx.load_dump(tmp_path)
     assert trace.module_at(1) == cpu_trace().module_at(1)
     with pytest.raises(hx.HloError, match=r"before_optimizations\.txt, line 1"):
@@ -70,12 +72,12 @@ def test_choosing_among_a_directorys_modules(tmp_path):
         tmp_path / "module_0012.jit_f.v2.sm_9.0a_gpu_after_optimizations-buffer-assignment.txt"
     ).touch()
     largest = hx.load_dump(tmp_path)
-    assert largest.modules == ("module_0012.jit_f.v2", "module_0001.jit_small")
+    assert largest.modules == ("module_0001.jit_small", "module_0012.jit_f.v2")
     assert [s.pass_name for s in largest.steps] == ["all optimizations"]
     assert (largest.before.entry.root.opcode, largest.after.entry.root.opcode) == ("cosine", "tanh")
     for choice in (1, "small", "jit_small", "module_0001.jit_small"):
         assert not hx.load_dump(tmp_path, choice).changed
-    with pytest.raises(hx.HloError, match="There are: module_0012"):
+    with pytest.raises(hx.HloError, match="There are: module_0001"):
         hx.load_dump(tmp_path, "other")
 
 
@@ -138,8 +140,8 @@ def test_a_gemms_scales_and_its_bias_along_the_minor_axis():
 def test_a_directory_that_was_used_twice_gives_its_last_run(tmp_path):
     def dump(op, passes, seconds):
         stems = [f"{n:04}.main.after_{each}.before_next" for n, each in enumerate(passes)]
-        for stem in ("before_optimizations", *stems):
-            write(tmp_path, name := f"module_0001.jit_f.{stem}.txt", op)
+        for number, stem in enumerate(("before_optimizations", *stems)):
+            write(tmp_path, name := f"module_0001.jit_f.{stem}.txt", op if number % 2 else "abs")
             os.utime(tmp_path / name, (seconds, seconds))
 
     dump("sine", ["algsimp", "dce", "fusion"], 1000)

@@ -11,7 +11,8 @@ from support import entry
 
 import hloexplorer as hx
 from hloexplorer.render.reports.values import value_marks
-from hloexplorer.rewrite.snapshots import Snapshot, SnapshotTrace, trace_between
+from hloexplorer.rewrite.snapshots import SnapshotTrace, trace_between
+from hloexplorer.rewrite.trace import Step
 
 
 def trace_of(function, *shapes):
@@ -20,7 +21,7 @@ def trace_of(function, *shapes):
 
 def steps_through(*bodies):
     modules = [entry(f"x = f32[4] parameter(0)\n{body}") for body in bodies]
-    return SnapshotTrace([Snapshot(lambda m=m: m, f"pass{n}") for n, m in enumerate(modules)])
+    return SnapshotTrace(modules.__getitem__, [Step(f"pass{n}", n) for n in range(1, len(modules))])
 
 
 def text(number):

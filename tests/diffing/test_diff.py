@@ -11,7 +11,7 @@ import hloexplorer as hx
 def disguised(module, seed):
     """Every name is new, and every computation's lines are in another order that works."""
     rng = random.Random(seed)
-    sections = [f"HloModule {module.name}"]
+    sections = [str(module).partition("\n")[0]]
     for computation in module.computations.values():
         lines, waiting = {}, list(computation.instructions.values())
         depths = {}
@@ -94,3 +94,29 @@ def test_a_duplicate_that_goes_is_one_removal():
 def test_unlike_modules_can_be_compared():
     found = hx.diff(gallery("softmax"), gallery("conv_two_biases"))
     assert "convolution" in [each.opcode for each in found.added]
+
+
+def test_donation_counts():
+    kept, donated, offered = (
+        entry("x = f32[2] parameter(0)  y = negate(x)", header=header)
+        for header in (
+            "",
+            ", input_output_alias={ {}: (0, {}, may-alias) }",
+            ", buffer_donor={ (0, {}) }",
+        )
+    )
+    for pair in ((kept, donated), (kept, offered), (offered, donated)):
+        assert outline(hx.diff(*pair)) == ([], [], [("x", "donation")])
+
+
+def test_a_layout_inside_a_tuple_shows_in_the_picture():
+    a, b = (entry(f"x = (f32[3], f32[2,2]{layout}) parameter(0)") for layout in ("{1,0}", "{0,1}"))
+    assert "layout of array 1 {1,0} → {0,1}" in hx.explore(a, b).view.frame()["panes"][1]["svg"]
+
+
+def test_names_that_were_swapped_mislead_nothing():
+    a, b = (
+        entry(f"x = f32[] parameter(0)  {p} = sine(x)  {q} = sine({p})  r = subtract({p}, {q})")
+        for p, q in ("uv", "vu")
+    )
+    assert not hx.diff(a, b)

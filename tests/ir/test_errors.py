@@ -87,6 +87,25 @@ MIXED = """x = bf16[2,3] parameter(0)
     ROOT all = tuple(both, sums, back)"""
 
 
+def test_mixed_precision_excuses_no_bug_in_a_rule():
+    @hx.rule("negate(A)")
+    def has_a_typo(at, a):
+        return undefined_name  # noqa: F821
+
+    @hx.rule("negate(A)")
+    def returns_a_number(at, a):
+        return 3
+
+    module = entry(
+        "x = f32[2] parameter(0)  y = bf16[2] parameter(1)  s = f32[2] add(x, y)  n = negate(s)"
+    )
+    for rule, cause in ((has_a_typo, "NameError"), (returns_a_number, "returned int")):
+        with pytest.raises(hx.HloError, match=cause):
+            hx.run_passes(module, [rule])
+        with pytest.raises(hx.HloError, match=cause):
+            hx.why_not(module, rule, "n")
+
+
 def test_mixed_precision_loads_and_goes_through_the_passes():
     after = hx.run_passes(entry(MIXED)).after
     assert "mixes float types" in str(hx.why_not(entry(MIXED), "algsimp", "back"))

@@ -35,7 +35,13 @@ def test_boundary_values_do_expose_a_rule_that_is_not_exact(name):
     (listed,) = (each for each in entries() if each.rule.name == name)
     example = listed.rule.example.replace("and(i_, s32[] constant(3))", "negate(i_)")
     trace = hx.run_passes(example_module(example), ["algsimp"])
-    assert verdict(trace, boundary_inputs(trace, range(40))) != "identical"
+    assert verdict(trace, boundary_inputs(trace, range(40))) in ("close", "different")
+
+
+def test_a_comparison_of_nothing_but_nan_does_not_pass():
+    trace = hx.run_passes(entry("x = f32[4] parameter(0)  y = log(negate(exponential(x)))"), [])
+    assert verdict(trace, seeded_inputs(trace, range(3))) == "inconclusive"
+    assert verdict(trace, []) == "inconclusive"
 
 
 def test_names_are_unique_and_the_doc_page_is_up_to_date():

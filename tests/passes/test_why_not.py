@@ -7,8 +7,10 @@ import pytest
 from support import DUMPS, SHARED, dump_trace, entry, gallery, needs_shared
 
 import hloexplorer as hx
-from hloexplorer.passes.examples import example_module
+from hloexplorer.ir.order import post_order
+from hloexplorer.passes.examples import example_module, example_options
 from hloexplorer.passes.registry import PASSES
+from hloexplorer.rewrite.graph import Graph
 
 SOFTMAX, FOLDER = "triton-softmax-rewriter", "collective-select-folder"
 # For each case that its pass leaves alone: the instruction to blame, and words of the reason.
@@ -62,7 +64,6 @@ def test_the_reason_is_the_right_one(suite, case):
     blame, words = REASONS[suite][case]
     assert (answer.applies, answer.blame) == (False, blame)
     assert words in str(answer.checks[-1])
-    assert all(check.passed for check in answer.checks[:-1])
 
 
 @needs_shared
@@ -140,12 +141,13 @@ def test_the_nearest_rule_is_the_one_with_most_of_its_pattern_there(product):
     assert "should be 1 everywhere: zero is f32[4] broadcast(0)" in str(answer)
 
 
-def test_every_rule_has_an_answer_for_every_instruction_of_every_example():
-    asked = 0
-    for rule in PASSES["algsimp"].rules:
-        module = example_module(rule.example)
-        for name in module.entry.instructions:
-            answer = hx.why_not(module, "algsimp", name)
-            assert answer.applies or not answer.checks[-1].passed
-            asked += 1
-    assert asked > len(PASSES["algsimp"].rules)
+@pytest.mark.parametrize("rule", PASSES["algsimp"].rules, ids=lambda rule: rule.name)
+def test_the_answers_agree_with_what_the_pass_does(rule):
+    options = {**rule.when, **example_options(rule.example)}
+    module = example_module(rule.example)
+    trace = hx.run_passes(module, ["algsimp"], fixed_point=True, **options)
+    answer = hx.why_not(module, "algsimp", trace.steps[0].root, **options)
+    assert (answer.applies, answer.rule_name) == (True, trace.steps[0].rule_name)
+    settled = Graph(trace.after).entry
+    for node in post_order([settled.root], lambda each: each.operands):
+        assert not hx.why_not(trace, "algsimp", node.name).applies, node

@@ -4,7 +4,7 @@ import hloexplorer as hx
 from hloexplorer.ir.verifier import verify
 from hloexplorer.progress import Progress
 from hloexplorer.rewrite.match_finder import MatchFinder
-from hloexplorer.rewrite.steering import history, with_match
+from hloexplorer.rewrite.steering import with_match
 
 
 def matches(trace, step):
@@ -42,7 +42,7 @@ def test_history_leads_back_through_inlining():
     )
     trace = hx.run_passes(entry("x = f32[] parameter(0)  y = f32[] call(x), to_apply=f", callee))
     (add,) = trace.after.entry.root.operands
-    events = history(trace, len(trace.steps), add)
+    events = hx.history(trace, add).events
     assert events[0].name == add
     assert events[-2].words == "inline_call made d.1 from d"
     assert events[-1] == (0, "d", "d is in the start module")

@@ -12,7 +12,7 @@ CPU, ALONE = Platform("cpu", "cpu", "", 0), Grid()
 
 def notes(seconds=1e-3, platform=CPU, grid=ALONE, plain=False, flags=None, noise=(1,)):
     times = {"before": [seconds * factor for factor in noise], "after": [seconds] * len(noise)}
-    compiled = {side: Measurement(1, 1, 0, side, plain, [], times[side]) for side in times}
+    compiled = {side: Measurement(1, 1, 0, side, "", plain, [], times[side]) for side in times}
     sides = choose_sides(gallery("softmax"), gallery("softmax"), flags=flags)
     return " ".join(run_notes(RunReport(platform, [], compiled, [2e-5]), sides, grid, 1))
 

@@ -14,6 +14,7 @@ from support import GALLERY, entry
 import hloexplorer as hx
 from hloexplorer.progress import Progress, reporting_to
 from hloexplorer.xla import client
+from hloexplorer.xla.protocol import XlaCrashError, XlaRefusalError, XlaTimeoutError
 
 FINE = entry("x = f32[] parameter(0)  y = negate(x)")
 ENDLESS = entry(
@@ -39,7 +40,7 @@ def _the_next_run_works():
 
 
 def test_a_loop_that_does_not_end_is_stopped():
-    with pytest.raises(hx.HloError, match=r"The loop 'loop' was still running after 0\.5 s"):
+    with pytest.raises(XlaTimeoutError, match=r"The loop 'loop' was still running after 0\.5 s"):
         hx.compare(ENDLESS, ENDLESS, max_loop_seconds=0.5)
 
 
@@ -63,7 +64,7 @@ def test_the_death_of_the_worker_is_an_error(fate, cause):
         if client._worker.process.returncode is None:
             os.kill(client._worker.process.pid, fate)
 
-    with reporting_to(Once(kill)), pytest.raises(hx.HloError, match=cause):
+    with reporting_to(Once(kill)), pytest.raises(XlaCrashError, match=cause):
         hx.compare(ENDLESS, ENDLESS)
 
 
@@ -84,7 +85,7 @@ def test_running_out_of_memory_is_an_error(monkeypatch):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=2**70))
     huge = entry(f"""x = f32[] parameter(0)  b = f32[{2**46}] broadcast(x), dimensions={{}}
         s = f32[1] slice(b), slice={{[0:1]}}""")
-    with pytest.raises(hx.HloError, match=r"(?i)'b'.*out of memory"):
+    with pytest.raises(XlaRefusalError, match=r"(?i)'b'.*out of memory"):
         hx.compare(huge, huge)
 
 

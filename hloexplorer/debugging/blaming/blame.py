@@ -13,6 +13,7 @@ from hloexplorer.debugging.blaming.search import Search, Tolerance
 from hloexplorer.errors import HloError
 from hloexplorer.ir.collectives import device_grid
 from hloexplorer.rewrite.trace import Trace
+from hloexplorer.run.as_traced import as_traced, compilation_of
 from hloexplorer.run.comparable import first_comparable_step
 from hloexplorer.run.inputs import as_given, choose_inputs
 from hloexplorer.run.preflight import check_comparable
@@ -41,9 +42,10 @@ def blame(
     if not isinstance(trace, Trace):
         raise HloError(f"blame takes a Trace, not {type(trace).__name__}. Use run_passes first.")
     backend = Settings(seed, backend, rtol, atol, max_loop_seconds=max_loop_seconds).platform
+    traced = as_traced(compilation_of(trace), backend)
     first, tolerance = first_comparable_step(trace), Tolerance(rtol, atol)
     start = trace.module_at(first)
-    setup = SearchSetup(device_grid(start), backend, max_loop_seconds)
+    setup = SearchSetup(device_grid(start), traced.backend, max_loop_seconds)
     check_comparable(start, start, setup.grid.size)
     if random := start.all_with_opcode("rng"):
         raise HloError(
@@ -69,12 +71,14 @@ def blame(
         if culprit:
             found = Examination(trace, culprit, setup, reporter).finding()
             return dataclasses.replace(
-                found, notes=(f"Found using {origin}.", *found.notes, *unrun)
+                found, notes=(f"Found using {origin}.", *found.notes, *unrun, *traced.notes)
             )
         (as_written,) = search.outputs_at_start([usual])
-        compiled = compiled_differences(trace, start, usual, as_written, setup, tolerance, reporter)
+        compiled = compiled_differences(
+            trace, start, usual, as_written, setup, traced.flags, tolerance, reporter
+        )
         notes = (*(f"{note} The inputs were {origin}." for note in compiled), *unrun)
-    return Blame(trace, None, as_given(start, usual), notes) if notes else None
+    return Blame(trace, None, as_given(start, usual), (*notes, *traced.notes)) if notes else None
 
 
 def _steps_not_run(trace: Trace, reasons: Mapping[int, str]) -> Iterator[str]:

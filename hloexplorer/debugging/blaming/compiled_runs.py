@@ -4,14 +4,19 @@ from collections.abc import Iterator
 
 from hloexplorer import progress
 from hloexplorer.debugging.blaming.search import Tolerance
-from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
 from hloexplorer.rewrite.trace import Trace
 from hloexplorer.run.differences import Difference
 from hloexplorer.run.sides import passes_under_study
 from hloexplorer.xla.client import ask_worker
 from hloexplorer.xla.jobs.inspecting import RunCompiled, SearchSetup
-from hloexplorer.xla.protocol import PerDevice
+from hloexplorer.xla.protocol import (
+    Flags,
+    PerDevice,
+    XlaCrashError,
+    XlaRefusalError,
+    XlaTimeoutError,
+)
 
 
 def compiled_differences(
@@ -20,14 +25,20 @@ def compiled_differences(
     inputs: PerDevice,
     as_written: PerDevice,
     setup: SearchSetup,
+    flags: Flags,
     tolerance: Tolerance,
     reporter: progress.Progress,
 ) -> Iterator[str]:
+    failures: dict[str, None] = {}
+
     def run(module: Module, disabled: tuple[str, ...] = ()) -> PerDevice | None:
         try:
-            job = RunCompiled(str(module), inputs, setup, disabled)
-            return list(ask_worker(job, reporter, setup.grid.size))
-        except HloError:  # Such as a send, which runs only as written.
+            job = RunCompiled(str(module), inputs, setup, disabled, flags)
+            return ask_worker(job, reporter, setup.grid.size)
+        except XlaRefusalError:  # Such as a send, which runs only as written.
+            return None
+        except (XlaCrashError, XlaTimeoutError) as error:
+            failures[f"A compiled run was not checked. {error}"] = None
             return None
 
     def compared(a: PerDevice | None, b: PerDevice | None, words: str) -> Iterator[str]:
@@ -40,6 +51,7 @@ def compiled_differences(
     if trace.changed:
         a, b = (run(each, passes_under_study(trace)) for each in (start, trace.after))
         yield from compared(a, b, "from before to after, both compiled")
+    yield from failures
 
 
 def _gap_text(gap: Difference) -> str:

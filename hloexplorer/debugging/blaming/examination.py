@@ -5,7 +5,7 @@ import dataclasses
 from hloexplorer import progress
 from hloexplorer.debugging.blaming.elements import Index, elements_behind, worst_element
 from hloexplorer.debugging.blaming.finding import Blame, Shown
-from hloexplorer.debugging.blaming.origin import Origin, Walk, key_of
+from hloexplorer.debugging.blaming.origin import Origin, Walk
 from hloexplorer.debugging.blaming.search import Culprit
 from hloexplorer.diffing.diff import Diff
 from hloexplorer.errors import HloError
@@ -41,11 +41,13 @@ class Examination:
             self._trace, step, as_given(self._sides[0], inputs), tuple(notes), min(outputs)
         )
         jobs = (Fingerprint(text, inputs, self._setup) for text in self._texts)
-        walk = Walk(Diff(*self._sides), *(ask_worker(job, self._reporter) for job in jobs))
+        keeps_names = all(each.keeps_names for each in self._trace.steps[against:step])
+        diff = Diff(*self._sides, keeps_names=keeps_names)
+        walk = Walk(diff, *(ask_worker(job, self._reporter) for job in jobs))
         origin = walk.origin(self._trace.steps[step - 1])
         if origin is None:
             return bare
-        places = key_of(origin.before), key_of(origin.after)
+        places = origin.before.key, origin.after.key
         a, b = (self._fetch(n, {key}, origin).get(key) for n, key in enumerate(places))
         if a is None or b is None:
             notes.append(f"The first difference is in the tuple {origin.before.name}.")
@@ -81,11 +83,11 @@ class Examination:
 
     def _shown(self, side: int, origin: Origin, index: Index) -> dict[Key, Shown]:
         behind = elements_behind((origin.before, origin.after)[side], index)
-        arrays = self._fetch(side, set(map(key_of, behind)), origin)
+        arrays = self._fetch(side, {each.key for each in behind}, origin)
         return {
-            key_of(node): _shown(node, arrays[key_of(node)], element)
+            node.key: _shown(node, arrays[node.key], element)
             for node, element in behind.items()
-            if key_of(node) in arrays
+            if node.key in arrays
         }
 
 

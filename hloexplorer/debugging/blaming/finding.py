@@ -66,9 +66,7 @@ class Blame:
             return "No step that ran changes the results."
         step = self.trace.steps[self.step - 1]
         is_pass = step.pass_name == step.rule_name
-        what = (
-            f"the pass {step.pass_name}" if is_pass else f"{step.rule_name} [{step.rule.formula}]"
-        )
+        what = f"the pass {step.pass_name}" if is_pass else f"{step.rule_name} [{step.formula}]"
         which = f"Step {self.step:,} of {len(self.trace.steps):,}"
         return f"{which}, {what}, changes output #{self.output}."
 

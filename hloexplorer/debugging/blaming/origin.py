@@ -4,17 +4,13 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 from hloexplorer.diffing.diff import Diff
-from hloexplorer.diffing.labels import callees, traits
-from hloexplorer.ir.module import Key
+from hloexplorer.diffing.labels import NO_BEARING_ON_VALUES, callees, changed_traits
 from hloexplorer.rewrite.graph import Graph, Node
 from hloexplorer.rewrite.trace import Step
 from hloexplorer.xla.jobs.inspecting import Fingerprints
 
 Pair: TypeAlias = tuple[Node, Node]
 _ONLY_MOVE = {"bitcast", "broadcast", "convert", "copy", "reshape", "slice", "transpose"}
-_NO_BEARING_ON_VALUES = dict.fromkeys(
-    ("layout", "backend_config", "sharding", "frontend_attributes")
-)
 
 
 class Origin(NamedTuple):
@@ -23,10 +19,6 @@ class Origin(NamedTuple):
     turn: int
     """Which of the instruction's runs first differs, as in a loop."""
     device: int
-
-
-def key_of(node: Node) -> Key:
-    return node.computation.name, node.name
 
 
 class Walk:
@@ -56,21 +48,21 @@ class Walk:
                 yield node, partner
 
     def _partner(self, node: Node) -> Node | None:
-        key = self._diff.partners.get(key_of(node))
+        key = self._diff.partners.get(node.key)
         return self._new.computations[key[0]].nodes[key[1]] if key else None
 
     def _plays_the_same_part(self, a: Node, b: Node) -> bool:
         """A diff goes by looks. In `x * 3 * 7` the first multiply looks like that of `x * 21`, and
         in `x / 3` the broadcast of 3 looks like that of a third, but their users give them away."""
-        if self._partner(a) is not b or key_of(a) in self._changed or a.opcode in _ONLY_MOVE:
+        if self._partner(a) is not b or a.key in self._changed or a.opcode in _ONLY_MOVE:
             return False
         users = {self._partner(user): indices for user, indices in a.users.items()}
-        return users == b.users and self._changed.isdisjoint(map(key_of, a.users))
+        return users == b.users and self._changed.isdisjoint(user.key for user in a.users)
 
     def _differs(self, pair: Pair) -> Origin | None:
         if not pair[0].shape.compatible(pair[1].shape):
             return None
-        sides = (prints.get(key_of(n), ()) for prints, n in zip(self._prints, pair, strict=True))
+        sides = (prints.get(n.key, ()) for prints, n in zip(self._prints, pair, strict=True))
         moments = (
             (turn, device)
             for device, both in enumerate(zip(*sides, strict=False))
@@ -83,7 +75,7 @@ class Walk:
     def _cause_of(self, found: Origin) -> Origin | None:
         """If both sides do the same op, the difference came in through an operand or a callee."""
         a, b = found.before, found.after
-        if traits(a) | _NO_BEARING_ON_VALUES != traits(b) | _NO_BEARING_ON_VALUES:
+        if not set(changed_traits(a.instruction, b.instruction)) <= NO_BEARING_ON_VALUES.keys():
             return None
         edges = list(zip(a.operands, b.operands, strict=False))
         operands = [each for each in map(self._differs, edges) if each and each.turn <= found.turn]

@@ -7,6 +7,7 @@ from numbers import Integral
 from hloexplorer.debugging.extracting.excerpt import excerpt
 from hloexplorer.debugging.extracting.isolation import isolated_step
 from hloexplorer.errors import HloError
+from hloexplorer.ir.frame_tables import without_unused_frames
 from hloexplorer.ir.module import Module
 from hloexplorer.ir.order import post_order
 from hloexplorer.rewrite.graph import Graph, Node
@@ -53,15 +54,16 @@ def extract(
         zip((p.name for p in source.entry.parameters), source.example_inputs, strict=False)
     )
     known = tuple(examples.get(each.name) for each in small.entry.parameters)
-    return dataclasses.replace(
-        small, tables=source.tables, example_inputs=known * (home is graph.entry)
+    inputs = known if home is graph.entry else ()
+    return without_unused_frames(
+        dataclasses.replace(small, tables=source.tables, example_inputs=inputs)
     )
 
 
 def _step_alone(trace: Trace, step: int) -> Trace:
     trace.check_step(step)
-    if step and trace.pipeline.passes[trace.steps[step - 1].pass_index].is_opaque:
-        return trace_between(trace.module_at(step - 1), trace.module_at(step))
+    if step and trace.steps[step - 1].is_whole:
+        return trace_between(*(without_unused_frames(trace.module_at(n)) for n in (step - 1, step)))
     return isolated_step(trace, step, prefers_alone=True)
 
 

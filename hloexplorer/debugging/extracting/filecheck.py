@@ -41,7 +41,7 @@ def _test_text(small: Trace, step: Step) -> str:
     options = dict(small.pipeline.options)
     is_alone = options.pop(DISABLED_RULES.name, None) is not None
     notes = [f"RUN: hlo-opt %s --passes={step.pass_name} | FileCheck %s", ""]
-    notes.append(f"{step.rule_name}: {step.rule.formula}")
+    notes.append(f"{step.rule_name}: {step.formula}")
     notes += [f"The pass needs {name}={value!r}." for name, value in options.items()]
     notes += ["Another rule fits first, so this needs the others off."] * is_alone
     checks = _structure_checks(small.after)

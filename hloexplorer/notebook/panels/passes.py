@@ -1,4 +1,4 @@
-"""The panels for a step that is a whole pass: where it changed the module, and our own replay."""
+"""The panels for a step that is a whole pass: what it changed, and what went on inside it."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from hloexplorer.compiler.zoom import Zoom, counterpart
 from hloexplorer.errors import HloError
 from hloexplorer.notebook.background import error_html
 from hloexplorer.notebook.tool import Tool, button, list_box, menu_labels, row
+from hloexplorer.units import counted
 
 if TYPE_CHECKING:
     from hloexplorer.notebook.explorer import Explorer
@@ -52,7 +53,8 @@ class ZoomPanel(Tool):
         self._replay = button("Replay our pass on this input", self._zoom)
         self._difference = button("Show how the two results differ", self._show_difference)
         self._status = widgets.HTML()
-        self._bar = row(self._replay, self._difference)
+        self._open = button("", self._open_stages)
+        self._bar = row(self._open, self._replay, self._difference)
         self._reset()
 
     def show_step(self) -> None:
@@ -62,13 +64,26 @@ class ZoomPanel(Tool):
 
     def _reset(self) -> None:
         self._found: Zoom | None = None
-        self._replay.disabled = not (self._shown and counterpart(self._shown.pass_name))
+        step = self._shown
+        stages = len(step.inner.steps) if step and step.inner else 0
+        self._open.description = f"Open the {counted(stages, 'stage')} inside this pass"
+        self._open.layout.display = None if stages else "none"
+        self._replay.disabled = not (step and counterpart(step.pass_name))
+        self._replay.layout.display = "none" if stages and self._replay.disabled else None
         self._difference.layout.display = "none"
         steps = self.explorer.trace.steps
-        ours = dict.fromkeys(each.pass_name for each in steps if counterpart(each.pass_name))
-        listed = f"Go to a pass that we have a copy of: {', '.join(ours) or 'there is none here'}."
-        self._status.value = escape(listed) * self._replay.disabled
+        names = dict.fromkeys(s.pass_name for s in steps if s.inner or counterpart(s.pass_name))
+        hint = f"Go to a pass that can be looked into: {', '.join(names) or 'there is none here'}."
+        self._status.value = escape(hint) if self._replay.disabled and not stages else ""
         self.children = [self._bar, self._status]
+
+    def _open_stages(self) -> None:
+        from hloexplorer.notebook.explore import explore
+
+        if self._shown and self._shown.inner:
+            stages = explore(self._shown.inner)
+            stages.step = 1
+            self.children = [self._bar, stages]
 
     def _zoom(self) -> None:
         from hloexplorer.notebook.explore import explore

@@ -1,10 +1,9 @@
-"""The panels that pick a match, switch rules off, and find the steps of a rule or instruction."""
+"""The panels that pick a match, switch rules off, and find the steps of a rule."""
 
 from __future__ import annotations
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
@@ -12,8 +11,7 @@ import ipywidgets as widgets
 
 from hloexplorer.notebook.tool import Tool, button, list_box, menu_labels, row
 from hloexplorer.rewrite.match_finder import Match
-from hloexplorer.rewrite.steering import Event, effect_on, history, with_match
-from hloexplorer.rewrite.trace import Step
+from hloexplorer.rewrite.steering import with_match
 from hloexplorer.units import counted
 
 if TYPE_CHECKING:
@@ -97,8 +95,11 @@ class RulesPanel(Tool):
         self._status.value = "" if self._list.value else "No rule fires in this trace."
 
     def _run_to_chosen(self) -> None:
-        name = self._list.value
-        if name and not _run_to(self.explorer, lambda step: step.rule_name == name):
+        name, explorer = self._list.value, self.explorer
+        later = enumerate(explorer.trace.steps[explorer.step :], explorer.step + 1)
+        if found := next((number for number, step in later if step.rule_name == name), None):
+            explorer.step = found
+        elif name:
             self._status.value = f"{name} does not fire after this step."
 
     def _switch_chosen(self) -> None:
@@ -106,49 +107,3 @@ class RulesPanel(Tool):
         disabled = tuple(sorted({*pipeline.disabled_rules} ^ {self._list.value}))
         options = {**pipeline.options, "disabled_rules": disabled}
         self.explorer.rerun(dataclasses.replace(pipeline, options=options))
-
-
-class HistoryPanel(Tool):
-    def __init__(self, explorer: Explorer) -> None:
-        super().__init__(explorer)
-        self._list = list_box(5, "hx-history")
-        self._status = widgets.Label()
-        self._run_on = button("Run to the next step that touches it", self._run_to_selected)
-        self._is_following = False
-        self.on_choice(self._list, self._follow)
-        self.children = [self._list, row(self._run_on, self._status)]
-
-    def show_selection(self) -> None:
-        if self._is_following:
-            return
-        name, explorer = self.explorer.view.selected, self.explorer
-        # What the current step removed is still drawn, and can be clicked, on its left.
-        events = history(explorer.trace, explorer.step, name) if name else []
-        is_known = explorer.view.has(name) or len(events) > 1
-        options = [(f"step {each.step:,}  ·  {each.words}", each) for each in events] * is_known
-        self.offer(self._list, options, None)
-        self._run_on.disabled = not name
-        self._status.value = "Click a line to go there." if options else "Click an instruction."
-
-    def _follow(self, event: Event | None) -> None:
-        """The list stays as it is, so that the user can walk along it."""
-        if event:
-            self._is_following = True
-            try:
-                self.explorer.step = event.step
-                self.explorer.centre_on(event.name)
-            finally:
-                self._is_following = False
-
-    def _run_to_selected(self) -> None:
-        name = self.explorer.view.selected
-        if not _run_to(self.explorer, lambda step: bool(effect_on(step, name))):
-            self._status.value = f"No later step touches {name}."
-
-
-def _run_to(explorer: Explorer, is_wanted: Callable[[Step], bool]) -> bool:
-    later = enumerate(explorer.trace.steps[explorer.step :], explorer.step + 1)
-    found = next((number for number, step in later if is_wanted(step)), None)
-    if found:
-        explorer.step = found
-    return bool(found)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from html import escape
+from itertools import groupby
 
 from hloexplorer.render.diagrams import drawing
 from hloexplorer.render.diagrams.drawing import element, inked, rect, text
@@ -42,9 +43,9 @@ def chart_html(trace: Trace, counts: Sequence[tuple[int, int]], step: int) -> st
 
 def _pipelines(trace: Trace, pitch: float, bottom: int) -> Iterator[str]:
     left = _LEFT + pitch
-    for number, stage in enumerate(trace.pipeline.stages):
-        width = pitch * len(stage.passes)
+    for number, (heading, steps) in enumerate(groupby(each.heading for each in trace.steps)):
+        width = pitch * len(list(steps))
         yield rect(left, 2, width, bottom, "hx-ground") * (number % 2 == 0)
         room = int(width / drawing.CHARACTER_WIDTH)
-        yield text(shortened(stage.title, room), left + 2, 14, "hx-note") * (room > 5)
+        yield text(shortened(heading, room), left + 2, 14, "hx-note") * (room > 5)
         left += width

@@ -5,7 +5,7 @@ from typing import Any
 from hloexplorer.ir import attributes
 from hloexplorer.ir.printer import instruction_text
 from hloexplorer.ir.shape import Shape
-from hloexplorer.ir.source import source_location
+from hloexplorer.ir.source import SourceLocation, source_stack, users_frame
 from hloexplorer.rewrite.graph import Node
 
 _LONGEST_TEXT = 4000
@@ -26,8 +26,13 @@ def node_details(node: Node) -> dict[str, Any]:
         "op_name": attributes.fields(node.attributes.get("metadata", "")).get("op_name", ""),
         "callees": list(node.instruction.callees),
     }
-    if location := source_location(node.instruction, node.computation.graph.origin):
-        function = f", in {location.function}" if location.function.isidentifier() else ""
-        details["source"] = f"{location}{function}"
+    stack = source_stack(node.instruction, node.computation.graph.origin)
+    if location := users_frame(stack):
+        details["source"] = _frame_text(location)
         details["code"] = location.code()
+        details["stack"] = list(map(_frame_text, stack)) if len(stack) > 1 else []
     return details
+
+
+def _frame_text(frame: SourceLocation) -> str:
+    return f"{frame}, in {frame.function}" if frame.function[:1].isidentifier() else str(frame)

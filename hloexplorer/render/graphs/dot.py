@@ -112,7 +112,9 @@ def _add_box(graph: graphviz.Digraph, box: Box) -> None:
     opener = "" if not node.instruction.callees else " [−]" if box.is_open else " [+]"
     title = f"{node.opcode} {shortened(_detail(node), 30)}".strip() + opener
     name = shortened(f"ROOT {node.name}" if node.is_root else node.name, 36)
-    shape = node.shape.text(layout=node.shape.is_array and not node.shape.has_default_layout)
+    shape = node.shape.text(
+        layout=any(each.is_array and not each.has_default_layout for each in node.shape.leaves())
+    )
     rows = [
         _row(title, 13, palette.TEXT, bold=True),
         _row(f"{name} · {shortened(shape, 34)}", 11.5, palette.MUTED_TEXT),

@@ -2,29 +2,25 @@
 
 from functools import cached_property
 
-from hloexplorer.diffing.diff import Diff, Named
+from hloexplorer.diffing.diff import Changed, Named, step_diff
 from hloexplorer.diffing.hunks import Hunk, hunks
-from hloexplorer.ir.module import Instruction, Key, Module
+from hloexplorer.diffing.labels import layout_of
+from hloexplorer.ir.module import Instruction, Key
 from hloexplorer.render.graphs.highlights import Highlights, Mark
 from hloexplorer.render.graphs.text_diff import diff_lines, hlo_line
-from hloexplorer.rewrite.changes import PutModule
-from hloexplorer.rewrite.trace import Step
+from hloexplorer.rewrite.trace import Trace
 
 _MOST_CENTRES, _MOST_OPENED = 24, 1
 _NOWHERE = Hunk([], [], "")
 
 
-def swap_of(step: Step) -> "StepDiff":
-    (change,) = step.changes
-    assert isinstance(change, PutModule)
-    return StepDiff(change.old, change.new)
-
-
 class StepDiff:
-    def __init__(self, before: Module, after: Module) -> None:
-        self.diff = Diff(before, after)
+    """The diff across one step of a trace, with the marks and the text that show it."""
+
+    def __init__(self, trace: Trace, step: int) -> None:
+        self._modules = trace.module_at(step - 1), trace.module_at(step)
+        self.diff = step_diff(trace, step)
         self.hunks = hunks(self.diff)
-        self._modules = before, after
 
     @cached_property
     def _partners(self) -> tuple[dict[Key, Key], dict[Key, Key]]:
@@ -37,19 +33,45 @@ class StepDiff:
     def highlights(self, side: int, hunk: int) -> Highlights:
         state, alone = (("removed", self.diff.removed), ("new", self.diff.added))[side]
         marks = {each[:2]: Mark(state, state) for each in alone}
+        marks |= {
+            (each.before, each.after)[side][:2]: Mark("moved", "matched")
+            for each in self.diff.moved
+        }
         for each in self.diff.changed:
-            words = f"changed: {', '.join(each.what)}"
-            marks[(each.before, each.after)[side][:2]] = Mark(words, "matched")
+            key = (each.before, each.after)[side][:2]
+            words = f"changed: {', '.join(self._in_words(each, what) for what in each.what)}"
+            marks[key] = Mark(f"moved, {words}" if key in marks else words, "matched")
         members = self._members(side, hunk)
-        fusions = [n for n in members if n.opcode == "fusion" and marks[n[:2]].state == state]
+        filled = {(each.before, each.after)[side].computation for each in self.diff.moved}
+        fusions = [
+            each
+            for each in members
+            if each.opcode == "fusion"
+            and (each in alone or filled.intersection(self._instruction(side, each).callees))
+        ]
         opened = (self._instruction(side, each).callees[0] for each in fusions[:_MOST_OPENED])
         return Highlights(marks, opened=frozenset(opened))
 
+    def _in_words(self, change: Changed, trait: str) -> str:
+        """A layout is spelled out, because a box has no room for that of a tuple's element."""
+        if trait != "layout":
+            return trait
+        old, new = (
+            self._instruction(0, change.before).shape,
+            self._instruction(1, change.after).shape,
+        )
+        pairs = zip(map(layout_of, old.leaves()), map(layout_of, new.leaves()), strict=False)
+        (number, (was, now)), *others = (each for each in enumerate(pairs) if len(set(each[1])) > 1)
+        where = f" of array {number}" if old.is_tuple else ""
+        return f"layout{where} {was} → {now}" + (f" and {len(others)} more" if others else "")
+
     def _members(self, side: int, hunk: int) -> list[Named]:
-        return (self._hunk(hunk).before, self._hunk(hunk).after)[side][:_MOST_CENTRES]
+        """Gives those of one computation, as a pane shows only one."""
+        members = (self._hunk(hunk).before, self._hunk(hunk).after)[side]
+        return [n for n in members if n.computation == members[0].computation][:_MOST_CENTRES]
 
     def _instruction(self, side: int, named: Named) -> Instruction:
-        return self._modules[side].computations[named.computation].instructions[named.name]
+        return self._modules[side].instruction(named[:2])
 
     def centres(self, side: int, hunk: int, chosen: Key | None) -> list[str]:
         """A computation's name, and then the instructions to draw around. `chosen` is the user's,
@@ -91,7 +113,7 @@ class StepDiff:
         counts = " → ".join(f"{each.instruction_count:,}" for each in self._modules)
         facts = {
             "Instructions": counts,
-            "Diff": self.diff.summary,
+            "Diff": self.diff.summary if self.diff else "",
             "On balance": self.diff.opcode_balance,
         }
         if len(self.hunks) > 1:

@@ -1,13 +1,14 @@
-"""Finding instructions by name, opcode, shape, source line and name scope."""
+"""Finding instructions by name, opcode, shape, name scope and any line of their stack."""
 
 import heapq
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from hloexplorer.ir import attributes
-from hloexplorer.ir.module import Instruction, Module
-from hloexplorer.ir.source import source_location
+from hloexplorer.ir.module import Module
+from hloexplorer.ir.source import SourceLocation, source_location, source_stack, users_frame
 from hloexplorer.render.graphs.details import shape_text
 from hloexplorer.rewrite.graph import Graph, Node, by_position
 
@@ -44,7 +45,7 @@ def search(graph: Graph, query: str) -> dict[str, Any]:
             "opcode": node.opcode,
             "computation": node.computation.name,
             "shape": shape_text(node.shape),
-            "place": _place(node.instruction, graph.origin),
+            "place": _place(source_location(node.instruction, graph.origin)),
         }
         for node in heapq.nsmallest(_MOST_RESULTS, found, key=rank)
     ]
@@ -53,23 +54,25 @@ def search(graph: Graph, query: str) -> dict[str, Any]:
 
 def searchable_text(module: Module) -> Callable[[Node], str]:
     """What a query's patterns are tried on. Many instructions share a shape, or their metadata."""
-    origins: dict[str, str] = {"": ""}
+    origins: dict[object, str] = {}
 
     def text_of(node: Node) -> str:
         metadata = node.attributes.get("metadata", "")
-        if metadata not in origins:
-            location = source_location(node.instruction, module)
+        key = metadata, node.attributes.get("calls")  # A fusion may take its stack from its ops.
+        if key not in origins:
+            stack = source_stack(node.instruction, module)
+            location = users_frame(stack)
             scope = attributes.fields(metadata).get("op_name", "")
             code = location.code() if location else ""
-            origins[metadata] = f"{_place(node.instruction, module)} {code} {scope}"
-        return f"{node.name} {node.opcode} {node.shape} {origins[metadata]}".lower()
+            origins[key] = " ".join([*map(_place, stack), code, scope])
+        return f"{node.name} {node.opcode} {node.shape} {origins[key]}".lower()
 
     return text_of
 
 
-def _place(instruction: Instruction, module: Module) -> str:
-    """Without the folders, whose names every instruction would match."""
-    location = source_location(instruction, module)
+@lru_cache(maxsize=4096)
+def _place(location: SourceLocation | None) -> str:
+    """Gives a file and line without the folders, whose names every instruction would match."""
     if not location:
         return ""
     return _FOLDERS.sub("", _LINE_IN_WORDS.sub(":", str(location).removeprefix("a notebook ")))

@@ -14,10 +14,11 @@ def by_rule(trace: Trace, query: str = "") -> list[Row]:
 
     def row(group: tuple[str, list[int]]) -> Row:
         name, numbers = group
-        formula = trace.steps[numbers[0] - 1].rule.shown_formula
+        first = trace.steps[numbers[0] - 1]
+        formula = first.rule.shown_formula if first.rule else first.heading
         return Row(name, formula, len(numbers), children=partial(folded, numbers, step_row))
 
-    return folded(grouped(_numbers(trace, query), lambda n: trace.steps[n - 1].rule.name), row)
+    return folded(grouped(_numbers(trace, query), lambda n: trace.steps[n - 1].rule_name), row)
 
 
 def in_order(trace: Trace, query: str = "") -> list[Row]:
@@ -25,7 +26,7 @@ def in_order(trace: Trace, query: str = "") -> list[Row]:
 
     def step_row(number: int) -> Row:
         step = trace.steps[number - 1]
-        return _step_row(number, f"{step.rule.name} at {step.root}" if step.root else str(step))
+        return _step_row(number, f"{step.rule_name} at {step.root}" if step.root else str(step))
 
     def row(numbers: list[int]) -> Row:
         label = f"{numbers[0]:,}  {trace.steps[numbers[0] - 1].pass_name}"

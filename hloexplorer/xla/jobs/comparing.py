@@ -20,18 +20,23 @@ class Hosts(NamedTuple):
 
 
 class Variant(NamedTuple):
+    """A module and the way to compile it: "before", "after" or "stock"."""
+
     label: str
     text: str
     disabled_passes: tuple[str, ...] = ()
-    flags: tuple[tuple[str, str | bool], ...] = ()
+    flags: tuple[tuple[str, object], ...] = ()
 
 
 @dataclass
 class Measurement:
+    """What compiling and running one variant gave."""
+
     compile_seconds: float
     kernel_count: int
     triton_kernel_count: int
     fingerprint: str
+    final_text: str
     ran_triton_as_plain_ops: bool
     outputs: PerDevice
     seconds: list[float] = field(default_factory=list)
@@ -39,6 +44,8 @@ class Measurement:
 
 @dataclass(frozen=True)
 class RunReport:
+    """All that a `Run` found."""
+
     platform: Platform
     as_written: list[PerDevice]
     """The outputs of the first two variants."""

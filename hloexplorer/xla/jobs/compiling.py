@@ -1,29 +1,43 @@
 """The jobs that convert a program, or compile it without running it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
 
-from hloexplorer.xla.protocol import Job
+from hloexplorer.ir.collectives import Grid
+from hloexplorer.xla.protocol import Flags, Job
 
 Shards: TypeAlias = list[list[tuple[slice, ...]]]
 """For each parameter, the part of it that each device gets."""
 
 
-@dataclass(frozen=True)
-class CompileWithDump(Job[Shards]):
-    """The reply is the parameters' `Shards`, if there are several devices."""
+class Dumped(NamedTuple):
+    """How a compilation ended. What it did is in the files that XLA wrote."""
 
-    stablehlo: bytes
-    device_count: int
-    parameter_dims: list[tuple[int, ...]]
-    free_parameters: list[bool]
-    free_outputs: list[bool]
-    """Whether XLA may choose the sharding of each."""
-    flags: Mapping[str, Any]
+    backend: str
+    shards: Shards
+    """It is empty for one device."""
+    refusal: str = ""
+    """Why XLA stopped, if it did. The files up to there may still be of use."""
+
+
+@dataclass(frozen=True)
+class CompileWithDump(Job[Dumped]):
+    """Compiles a program as JAX would. Its flags say where XLA dumps it."""
+
+    program: bytes | str
+    """Bytes are StableHLO, as bytecode or text. A string is HLO."""
+    grid: Grid
+    flags: Flags = field(default_factory=dict)
     backend: str | None = None
     target_config: str = ""
     """A GpuTargetConfigProto in text form, for a GPU that need not be there."""
+
+
+@dataclass(frozen=True)
+class RefusedFlags(Job[list[str]]):
+    """Names those of the flags that the installed XLA does not take."""
+
+    flags: Flags
 
 
 class MlirSyntaxFault(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from hloexplorer.ir.collectives import Grid
 from hloexplorer.ir.dtypes import Array
 from hloexplorer.ir.module import Key
-from hloexplorer.xla.protocol import Job, PerDevice, Platform, Reply, Status
+from hloexplorer.xla.protocol import Flags, Job, PerDevice, Platform, Reply, Status
 
 
 class Summary(NamedTuple):
@@ -88,6 +88,7 @@ class RunCompiled(_OneRun[PerDevice]):
     """Compiles the module whole, and runs it."""
 
     disabled_passes: tuple[str, ...]
+    flags: Flags
 
 
 Fingerprints: TypeAlias = dict[Key, list[list[bytes]]]

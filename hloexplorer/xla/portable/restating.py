@@ -12,9 +12,11 @@ from hloexplorer.ir.shape import Shape, array_shape
 from hloexplorer.rewrite.editor import Editor
 from hloexplorer.rewrite.graph import Graph, Node
 from hloexplorer.rewrite.site import Site
+from hloexplorer.xla.portable.device_counts import awaits_partitioning
 from hloexplorer.xla.portable.library_calls import GEMM_TARGETS, gemm_results
 
 _ANNOTATIONS = dict.fromkeys(("metadata", "sharding", "origin"))
+_INHERITED = (CONTROL_PREDECESSORS, "metadata", "sharding")
 _COMMUNICATING = COLLECTIVES | POINT_TO_POINT | {"async"}
 _IDENTITY_CALLS = ("Sharding", "LayoutConstraint", "xla.sdy.FuncResultSharding")
 
@@ -34,7 +36,7 @@ def with_plain_ops(
                 _make_synchronous(editor, node)
         for node in list(computation.nodes.values()):
             if not keeps_fusion(node.instruction):
-                _restate(Site(node, editor, {}))
+                _restate_for_running(Site(node, editor, {}))
     scheduled = {"is_scheduled": module.attributes.get("is_scheduled", "false")}
     return dataclasses.replace(_bare(editor), attributes=scheduled)
 
@@ -62,6 +64,24 @@ def make_portable(
     return _bare(editor)
 
 
+def with_importable_ops(module: Module, grid: Grid) -> Module:
+    """For tracing the compiler. It restates only what StableHLO lacks, and so keeps the metadata,
+    the donation, and the shardings if there are partitions to make."""
+    editor = Editor(Graph(module))
+    dropped = [CONTROL_PREDECESSORS] if grid.partitions > 1 else [CONTROL_PREDECESSORS, "sharding"]
+    for computation in editor.graph.callees_first():
+        nodes = computation.in_text_order()
+        for node in nodes:
+            editor.set_attributes(node, dict.fromkeys(dropped))
+        for node in nodes:
+            if node.opcode.endswith("-done") and node.opcode not in POINT_TO_POINT:
+                _make_synchronous(editor, node)
+        for node in list(computation.nodes.values()):
+            _restate_for_stablehlo(Site(node, editor, {}))
+    header = {key: text for key, text in module.attributes.items() if key != "is_scheduled"}
+    return dataclasses.replace(_bare(editor), attributes=header, tables=module.tables)
+
+
 def _bare(editor: Editor) -> Module:
     """Without its header, its threads, or computations that nothing calls."""
     for computation in reversed(editor.graph.callees_first()):
@@ -72,12 +92,6 @@ def _bare(editor: Editor) -> Module:
         name: dataclasses.replace(each, attributes={}) for name, each in frozen.computations.items()
     }
     return Module(frozen.name, on_one_thread, frozen.entry_name)
-
-
-def awaits_partitioning(instruction: Instruction) -> bool:
-    return instruction.custom_call_target.startswith(
-        ("SPMDFullToShardShape", "xla.sdy.GlobalToLocalShape")
-    )
 
 
 def _is_callback(node: Node) -> bool:
@@ -126,17 +140,23 @@ def _make_synchronous(editor: Editor, done: Node) -> None:
     editor.remove_with_unused_operands(waited_on)
 
 
-def _restate(at: Site) -> None:
+def _restate_for_running(at: Site) -> None:
     node = at.root
-    if node.opcode == "fusion":
-        _become(at, "call", node.operands, to_apply=node.attributes["calls"])
-    elif node.instruction.custom_call_target in _IDENTITY_CALLS:
+    if node.instruction.custom_call_target in _IDENTITY_CALLS:
         _become(at, "copy", node.operands)
-    elif node.instruction.custom_call_target in GEMM_TARGETS:
-        _become(at, "tuple" if node.shape.is_tuple else "copy", gemm_results(at))
     elif _is_callback(node):  # One that gives no value, such as a debug print.
         tokens = [at.op("after-all", shape=each) for each in node.shape.elements]
         _become(at, "tuple" if node.shape.is_tuple else "after-all", tokens)
+    else:
+        _restate_for_stablehlo(at)
+
+
+def _restate_for_stablehlo(at: Site) -> None:
+    node = at.root
+    if node.opcode == "fusion":
+        _become(at, "call", node.operands, to_apply=node.attributes["calls"])
+    elif node.instruction.custom_call_target in GEMM_TARGETS:
+        _become(at, "tuple" if node.shape.is_tuple else "copy", gemm_results(at))
     elif node.opcode == "bitcast":
         _restate_bitcast(at)
     elif node.opcode == "constant" and literal.is_elided(node.instruction.payload):
@@ -166,7 +186,7 @@ def _ordering_of(node: Node) -> dict[str, str]:
 def _become(at: Site, opcode: str, operands: list[Node], **settings: str) -> None:
     names = tuple(operand.name for operand in operands)
     root = at.root
-    settings |= _ordering_of(root)
+    settings |= {key: root.attributes[key] for key in _INHERITED if key in root.attributes}
     restated = Instruction(root.name, opcode, root.shape, names, settings, position=root.position)
     at.edit.alter(root, restated)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hloexplorer.errors import HloError
 from hloexplorer.ir.collectives import Grid
 from hloexplorer.ir.module import Module
 from hloexplorer.ir.parser import parse
@@ -20,10 +21,11 @@ from hloexplorer.xla.jobs.comparing import (
     RunReport,
     Variant,
 )
+from hloexplorer.xla.jobs.compiling import RefusedFlags
 from hloexplorer.xla.protocol import PerDevice, Report, Status, throttled
 from hloexplorer.xla.worker.as_written import Interpreter
 from hloexplorer.xla.worker.compiled import Compiled, compile_module, place_on_devices
-from hloexplorer.xla.worker.device_choice import absent_gpus
+from hloexplorer.xla.worker.device_choice import absent_gpus, choose_devices
 from hloexplorer.xla.worker.team import Team, team_for
 from hloexplorer.xla.worker.timing.profiler import profile
 from hloexplorer.xla.worker.timing.stopwatch import interleaved_times
@@ -96,6 +98,18 @@ def _check_flags(variants: Sequence[Variant], device: Any) -> None:
         if variant.flags:
             with jax_api.xla_errors(f"XLA refuses the flags for '{variant.label}'"):
                 compile_module(_NEXT_TO_NOTHING, Grid(), [device], (), dict(variant.flags))
+
+
+def refused_flags(job: RefusedFlags, report: Report) -> list[str]:
+    report(Status("Checking the flags", 0))
+    (device,), _ = choose_devices("cpu", 1)
+    refused = []
+    for flag in job.flags.items():
+        try:
+            _check_flags([Variant("", "", (), (flag,))], device)
+        except HloError:
+            refused.append(flag[0])
+    return refused
 
 
 def _run_as_written(

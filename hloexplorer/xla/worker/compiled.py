@@ -29,9 +29,13 @@ class Compiled:
     ran_triton_as_plain_ops: bool
 
     @cached_property
+    def _final_text(self) -> str:
+        return jax_api.compiled_text(self.executable)
+
+    @cached_property
     def final(self) -> Module:
         """The module as XLA left it."""
-        return parse(jax_api.compiled_text(self.executable), verify=False)
+        return parse(self._final_text, verify=False)
 
     def run(self, arguments: Sequence[Any]) -> list[list[Any]]:
         """Runs to the end. Gives each array output on each of this host's devices."""
@@ -54,6 +58,7 @@ class Compiled:
             kernel_count=len(launched_instructions(final)),
             triton_kernel_count=sum(each.is_triton_fusion for each in final.all_instructions()),
             fingerprint=hashlib.sha256(fingerprint.encode()).hexdigest(),
+            final_text=self._final_text,
             ran_triton_as_plain_ops=self.ran_triton_as_plain_ops,
             outputs=[[np.asarray(parts[n]) for parts in outputs] for n in range(device_count)],
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 from hloexplorer.errors import HloError
 from hloexplorer.xla.jobs.comparing import CompileForGpu, ProfileLastRun, Run
-from hloexplorer.xla.jobs.compiling import CompileWithDump, FromProto, FromStableHlo
+from hloexplorer.xla.jobs.compiling import CompileWithDump, FromProto, FromStableHlo, RefusedFlags
 from hloexplorer.xla.jobs.inspecting import Evaluate, Fetch, Fingerprint, RunCompiled, RunEach
 from hloexplorer.xla.protocol import (
     Failure,
@@ -31,6 +31,7 @@ _register(Run, comparing.run)
 _register(ProfileLastRun, comparing.profile_last_run)
 _register(CompileForGpu, comparing.compile_for_gpu)
 _register(CompileWithDump, dumping.compile_with_dump)
+_register(RefusedFlags, comparing.refused_flags)
 _register(FromProto, converting.from_proto)
 _register(FromStableHlo, converting.from_stablehlo)
 _register(Evaluate, summaries.evaluate)

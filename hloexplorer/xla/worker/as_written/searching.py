@@ -48,7 +48,8 @@ def run_compiled(job: RunCompiled, report: Report) -> PerDevice:
     grid = job.setup.grid
     devices, _ = choose_devices(job.setup.backend, grid.size)
     with jax_api.xla_errors("XLA cannot run it compiled"):
-        compiled = compile_module(parse(job.text, verify=False), grid, devices, job.disabled_passes)
+        module = parse(job.text, verify=False)
+        compiled = compile_module(module, grid, devices, job.disabled_passes, job.flags)
         outputs = compiled.run(place_on_devices(job.inputs, devices))
     return [[np.asarray(parts[n]) for parts in outputs] for n in range(grid.size)]
 

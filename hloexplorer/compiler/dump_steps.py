@@ -1,0 +1,107 @@
+"""Which of a dump's files are steps, and which pass deserves the credit for each.
+
+XLA writes a file when a pass ends. So the files of whatever it ran itself come before its own.
+"""
+
+import filecmp
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from hloexplorer.compiler.dump_files import DumpFile
+from hloexplorer.loading.files import load
+
+CONVERSION = "(conversion to HLO)"
+BETWEEN_PIPELINES = "(between pipelines)"
+SCHEDULING = "(scheduling)"
+ALL_PASSES = "all optimizations"
+_START = "pipeline-start"
+_LONGEST_HEADER_START = 4096
+
+
+class StepFile(NamedTuple):
+    """The file of a module that differs from the one before, and the pass that made it."""
+
+    path: Path
+    pass_name: str = ""
+    pipeline: str = ""
+    is_one_pass: bool = True
+    inner: tuple["StepFile", ...] = ()
+    """The stages inside the pass, which end at the same module."""
+
+
+@dataclass
+class _Entry:
+    """A file that is not known yet to lie inside a pass."""
+
+    file: DumpFile
+    step: StepFile | None
+
+
+def step_files(files: list[DumpFile], *, has_every_pass: bool) -> list[StepFile]:
+    """Gives the start module's file, and then one for each pass that changed the module."""
+    entries = [_Entry(files[0], None)]
+    for file in files[1:]:
+        previous = entries[-1].file
+        opened_at = _last_of_same_pipeline(entries, file)
+        inside = [] if opened_at is None else entries[opened_at + 1 :]
+        is_pipeline = any(each.file[1:3] == (file.after, _START) for each in inside)
+        has_changed = _differ(previous, file)
+        if file.is_last or file.after == _START or is_pipeline:
+            step = _outside_any_pass(previous, file, has_every_pass) if has_changed else None
+        elif inside and (has_every_pass or entries[-len(inside) - 1].file.before == file.after):
+            del entries[-len(inside) :]
+            is_undone = not _differ(entries[-1].file, file)
+            step = None if is_undone else _folded(file, inside, has_changed)
+        else:
+            name = file.after if file.before else f"{file.pipeline}: {file.after}"
+            is_one_pass = has_every_pass or previous.before == file.after
+            step = StepFile(file.path, name, file.pipeline, is_one_pass) if has_changed else None
+        entries.append(_Entry(file, step))
+    return [StepFile(files[0].path), *(each.step for each in entries if each.step)]
+
+
+def _last_of_same_pipeline(entries: list[_Entry], file: DumpFile) -> int | None:
+    """Whatever came after that file was written while this file's pass ran."""
+    if file.after == _START or not file.before:
+        return None
+    places = range(len(entries) - 1, -1, -1)
+    return next((n for n in places if entries[n].file.pipeline == file.pipeline), None)
+
+
+def _folded(file: DumpFile, inside: list[_Entry], has_own_change: bool) -> StepFile:
+    """Makes one step of a pass and all that it ran. Work between its stages is its own."""
+    whole = StepFile(file.path, file.after, file.pipeline)
+    steps = [each.step for each in inside if each.step]
+    inner = [
+        whole._replace(path=each.path, pipeline="")
+        if each.pass_name == BETWEEN_PIPELINES
+        else each._replace(pass_name=each.pass_name.removeprefix(f"{file.after}: "))
+        for each in steps
+    ]
+    if inner and has_own_change:
+        inner.append(whole._replace(pipeline=""))
+    return whole._replace(inner=tuple(inner))
+
+
+def _outside_any_pass(previous: DumpFile, file: DumpFile, has_every_pass: bool) -> StepFile:
+    if file.is_last and not previous.after:
+        return StepFile(file.path, ALL_PASSES, is_one_pass=False)
+    is_scheduling = _is_scheduled(file.path) and not _is_scheduled(previous.path)
+    name = SCHEDULING if is_scheduling and has_every_pass else BETWEEN_PIPELINES
+    return StepFile(file.path, name, is_one_pass=has_every_pass)
+
+
+def _is_scheduled(path: Path) -> bool:
+    if path.suffix != ".txt":
+        return load(path, verify=False).is_scheduled
+    with path.open("rb") as text:
+        return b"is_scheduled=true" in text.readline(_LONGEST_HEADER_START)
+
+
+def _differ(a: DumpFile, b: DumpFile) -> bool:
+    if filecmp.cmp(a.path, b.path, shallow=False):
+        return False
+    # The last proto also holds the buffer assignment, which is no part of the module.
+    are_comparable = a.path.suffix == b.path.suffix and not (b.is_last and ".pb" in b.path.suffixes)
+    return are_comparable or load(a.path, verify=False) != load(b.path, verify=False)

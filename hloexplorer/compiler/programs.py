@@ -1,0 +1,76 @@
+"""Whatever a user wants compiled, in a form that the worker can hand to XLA."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from hloexplorer.ir import literal
+from hloexplorer.ir.collectives import Grid, device_grid
+from hloexplorer.ir.dtypes import Array
+from hloexplorer.ir.module import Module
+from hloexplorer.loading.content import Choice
+from hloexplorer.loading.sources import as_module_and_stablehlo
+from hloexplorer.xla.jobs.compiling import CompileWithDump
+from hloexplorer.xla.portable.device_counts import grid_named_in, is_unpartitioned
+from hloexplorer.xla.portable.restating import make_portable, with_importable_ops
+
+
+class Program(NamedTuple):
+    """A job that lacks only its target, and what the trace should know about its source."""
+
+    job: CompileWithDump
+    examples: Sequence[Array | None] = ()
+    as_written: Module | None = None
+    """The module before the conversion that XLA's dump starts after, if that is worth a step."""
+    notes: tuple[str, ...] = ()
+    lowered_for: Sequence[str] = ()
+    """The platforms that JAX chose the ops for."""
+
+
+def program_of_function(
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    static_argnums: int | Iterable[int],
+    static_argnames: str | Iterable[str],
+    platform: str | None,
+) -> Program:
+    """Takes a function or a `Lowered`, with the options and the donation of its `jax.jit`."""
+    from hloexplorer.loading.jax_functions import before_folding, lower
+    from hloexplorer.xla import jax_api, tracing
+
+    lowered, examples = lower(function, args, kwargs, static_argnums, static_argnames, platform)
+    job = tracing.dump_job(lowered, is_unfolded=False)
+    written = before_folding(lowered) if job.grid.size == 1 else None
+    return Program(job, examples, written, lowered_for=jax_api.lowering_platforms(lowered))
+
+
+def program_of_module(source: object, choice: Choice = None) -> Program:
+    """Takes a module, HLO or StableHLO text, a path, or a JAX `Compiled`."""
+    module, stablehlo = as_module_and_stablehlo(source, choice)
+    if stablehlo:
+        job = CompileWithDump(stablehlo.encode(), grid_named_in(stablehlo))
+        return Program(job, as_written=module)
+    notes = _restatements(module)
+    if is_unpartitioned(module):
+        grid = grid_named_in(str(module))
+    elif (grid := device_grid(module)).partitions > 1:
+        notes.append("The module is partitioned already, so its devices were compiled as replicas.")
+        replicas = make_portable(module, grid)
+        header = {"replica_count": str(grid.size)}
+        module = dataclasses.replace(replicas, attributes=header).with_inputs_of(module)
+        grid = Grid(grid.size)
+    job = CompileWithDump(str(with_importable_ops(module, grid)), grid)
+    return Program(job, module.example_inputs, module, tuple(notes))
+
+
+def _restatements(module: Module) -> list[str]:
+    notes = []
+    if module.is_scheduled or module.all_with_opcode("fusion"):
+        notes.append(
+            "The module was optimised already. XLA starts afresh, with its fusions as calls and "
+            "without its schedule."
+        )
+    if any(literal.is_elided(each.payload) for each in module.all_with_opcode("constant")):
+        notes.append("The module elides large constants. Ones stood in, which XLA may fold away.")
+    return notes

@@ -1,0 +1,130 @@
+"""`history`: which pass made an instruction, from which line, and what happened to it later."""
+
+from collections import defaultdict, deque
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hloexplorer.diffing.flow import producer
+from hloexplorer.diffing.identity import effect_on, find
+from hloexplorer.errors import HloError, suggestion
+from hloexplorer.ir.module import Module
+from hloexplorer.ir.source import SourceLocation, source_location
+from hloexplorer.progress import new_progress
+from hloexplorer.rewrite.graph import Graph
+from hloexplorer.rewrite.trace import Trace
+from hloexplorer.units import aligned, in_words
+
+_MOST_PASSES_NAMED, _MOST_NEIGHBOURS = 3, 12
+
+
+class Event(NamedTuple):
+    """One step that did something to an instruction."""
+
+    step: int
+    """It counts from 1, and is 0 for the start module."""
+    name: str
+    """The instruction's name after that step."""
+    words: str
+
+
+@dataclass(frozen=True, repr=False)
+class History:
+    """The life of one instruction. It prints as a sentence, and then its events."""
+
+    name: str
+    made_by: str | None
+    """The pass that first made it, or None if the start module already has it."""
+    step: int
+    """The step that made it, or 0 if the start module already has it."""
+    source: SourceLocation | None
+    sentence: str
+    events: tuple[Event, ...]
+    """The latest comes first. Where one of our rules made it, they go on with what it replaced."""
+
+    def __repr__(self) -> str:
+        rows = [(f"  step {each.step:,}", each.words) for each in reversed(self.events)]
+        return "\n".join([self.sentence, *aligned(rows)])
+
+
+def history(trace: Trace, name: str, step: int | None = None) -> History:
+    """Follows an instruction of the last module, or of the module after `step`, back to the pass
+    that made it: through renames, clones, fusions, inlining and async wrapping."""
+    if not isinstance(trace, Trace):
+        raise HloError(f"history takes a Trace, not {type(trace).__name__}.")
+    if not isinstance(name, str):
+        raise HloError(f"history takes an instruction's name, not {type(name).__name__}.")
+    last = len(trace.steps) if step is None else step
+    module, name = trace.module_at(last), name.strip().removeprefix("%")
+    if not (key := find(module, name)):
+        hint = suggestion(name, (each.name for each in module.all_instructions()))
+        raise HloError(f"There is no instruction '{name}' after step {last:,}.{hint}")
+    events, later, made_at = _walk_back(trace, name, int(last))
+    source = source_location(module.instruction(key), module)
+    opening = f"{name} ({module.instruction(key).opcode}) {_birth(trace, made_at)}"
+    sentence = f"{opening}{_line(module, name, source)}{_later_life(later)}."
+    made_by = trace.steps[made_at - 1].pass_name if made_at else None
+    return History(name, made_by, made_at, source, sentence, tuple(events))
+
+
+def _walk_back(
+    trace: Trace, name: str, last: int
+) -> tuple[list[Event], list[tuple[str, str]], int]:
+    """Gives the events, the verb and the pass of each since it was made, and the step that did."""
+    events, later, made_at = [], [], 0
+    with new_progress() as progress:
+        for number in range(last, 0, -1):
+            progress.report(f"Following {name} through step {number:,}", 1 - number / last)
+            step, effect = trace.steps[number - 1], effect_on(trace, number, name)
+            if effect.verb:
+                events.append(Event(number, name, f"{step.rule_name} {effect.words}"))
+            if effect.verb == "made":
+                made_at = made_at or number
+            elif effect.verb not in ("", "matched") and not made_at:
+                later.append((effect.verb, step.pass_name))
+            if effect.earlier is None:
+                return events, later[::-1], made_at
+            name = effect.earlier
+    return [*events, Event(0, name, f"{name} is in the start module")], later[::-1], made_at
+
+
+def _birth(trace: Trace, made_at: int) -> str:
+    if not made_at:
+        return "was there before any pass ran"
+    step = trace.steps[made_at - 1]
+    if not step.is_one_pass:
+        return f"was made at step {made_at:,}, by {step.pass_name} or a pass that was not dumped"
+    if step.pass_name.startswith("("):
+        return f"was made at step {made_at:,} {step.pass_name}, outside any pass"
+    return f"was made by {step.pass_name} at step {made_at:,}"
+
+
+def _line(module: Module, name: str, source: SourceLocation | None) -> str:
+    if source:
+        return f", and comes from {source}"
+    # Such as a copy, which XLA gives no metadata. A neighbour's line says what it is a copy of.
+    graph = Graph(module)
+    start = graph.node_named(name)
+    pending, seen = deque([*start.operands, *start.users]), {start}
+    while pending and len(seen) < _MOST_NEIGHBOURS:
+        node = producer(pending.popleft()).node
+        if node not in seen:
+            seen.add(node)
+            if near := source_location(node.instruction, module):
+                return f", and has no line of its own (the nearest, of {node.name}, is {near})"
+            pending += [*node.operands, *node.users]
+    return ", and records no source line"
+
+
+def _later_life(later: list[tuple[str, str]]) -> str:
+    passes: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for verb, pass_name in later:
+        passes[verb][pass_name] = None
+    phrases = [
+        f"{verb} by {len(names)} passes"
+        if len(names) > _MOST_PASSES_NAMED
+        else f"{verb} by {in_words(names)}"
+        for verb, names in passes.items()
+    ]
+    if len(phrases) > 1:
+        phrases[-1] = f"and {phrases[-1]}"
+    return f"; later it was {', '.join(phrases)}" if phrases else ""

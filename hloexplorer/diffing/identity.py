@@ -1,0 +1,205 @@
+"""Following one instruction across the steps of a trace, and saying what each did to it."""
+
+from collections import Counter
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from hloexplorer.diffing.diff import step_diff
+from hloexplorer.diffing.labels import changed_traits
+from hloexplorer.ir.module import Instruction, Key, Module
+from hloexplorer.ir.opcodes import synchronous
+from hloexplorer.rewrite.changes import Put, PutComputation, Reroot, Rewire
+from hloexplorer.rewrite.trace import Step, Trace
+from hloexplorer.units import in_words
+
+_STEPS_KEPT = 64
+
+
+class _Links(NamedTuple):
+    """The part of a step's diff that says which instruction is which."""
+
+    origins: dict[Key, Key]
+    partners: dict[Key, Key]
+    moved: frozenset[Key]
+
+
+_links_of: WeakKeyDictionary[Trace, dict[int, _Links]] = WeakKeyDictionary()
+
+
+class Effect(NamedTuple):
+    """What one step did to an instruction."""
+
+    verb: str
+    """It reads after "it was", as "renamed" does. It is empty if the step did nothing to it."""
+    words: str = ""
+    """It reads after the pass's name, as "renamed a to b" does."""
+    earlier: str | None = None
+    """The instruction's name before the step. If the step made it, that of the one it replaced."""
+
+
+def find(module: Module, name: str) -> Key | None:
+    """Finds the instruction of this name, looking in the entry first."""
+    homes = (module.entry, *module.computations.values())
+    return next(((each.name, name) for each in homes if name in each.instructions), None)
+
+
+def effect_on(trace: Trace, number: int, name: str) -> Effect:
+    """Says what step `number` did to the instruction that has this name after it."""
+    step = trace.steps[number - 1]
+    return _effect_of_pass(trace, number, name) if step.is_whole else _effect_of_rule(step, name)
+
+
+def later_name(trace: Trace, number: int, name: str) -> str | None:
+    """Gives the name after step `number` of an instruction from before it, or of what replaced it.
+    Gives None if a whole pass removed it."""
+    step = trace.steps[number - 1]
+    if not step.is_whole:
+        return step.replacement[1] if step.replacement and step.replacement[0] == name else name
+    before, after = trace.module_at(number - 1), trace.module_at(number)
+    key = find(before, name)
+    if key and _namesake(step, before.instruction(key), key, after):
+        return name
+    partner = key and _links(trace, number).partners.get(key)
+    return partner[1] if partner else None
+
+
+def earlier_name(trace: Trace, number: int, name: str) -> str | None:
+    """Gives the name before step `number` of an instruction from after it, or of what it replaced.
+    Gives None if a whole pass made it."""
+    step = trace.steps[number - 1]
+    if step.is_whole:
+        return _effect_of_pass(trace, number, name).earlier
+    return step.replacement[0] if step.replacement and step.replacement[1] == name else name
+
+
+def _links(trace: Trace, number: int) -> _Links:
+    kept = _links_of.setdefault(trace, {})
+    if number not in kept:
+        if len(kept) >= _STEPS_KEPT:
+            del kept[next(iter(kept))]
+        diff = step_diff(trace, number)
+        moved = frozenset(each.after[:2] for each in diff.moved)
+        kept[number] = _Links(diff.origins, diff.partners, moved)
+    return kept[number]
+
+
+def _namesake(step: Step, instruction: Instruction, key: Key, other: Module) -> Key | None:
+    """Most passes leave most names and places alone, and then there is no need to match."""
+    home = other.computations.get(key[0]) if step.keeps_names else None
+    twin = home and home.instructions.get(key[1])
+    return key if twin and twin.opcode == instruction.opcode else None
+
+
+def _effect_of_pass(trace: Trace, number: int, name: str) -> Effect:
+    before, after = trace.module_at(number - 1), trace.module_at(number)
+    key = find(after, name)
+    if not key:
+        return (
+            Effect("removed", f"removed {name}", name)
+            if find(before, name)
+            else Effect("", "", name)
+        )
+    new = after.instruction(key)
+    if _namesake(trace.steps[number - 1], new, key, before):
+        what = _changes(before, key, after, key)
+        return (
+            Effect("changed", f"changed its {in_words(what)}", name)
+            if what
+            else Effect("", "", name)
+        )
+    links = _links(trace, number)
+    old_key = links.origins.get(key)
+    if not old_key:
+        return Effect("made", f"made {name}")
+    old = before.instruction(old_key)
+    if old.opcode != new.opcode:
+        is_async = new.opcode != synchronous(new.opcode)
+        verb = "made asynchronous" if is_async else "made synchronous"
+        return Effect(verb, f"made {old.name} {verb.split()[1]}, as {name}", old.name)
+    phrases = {}
+    as_name = f", as {name}" if name != old.name else ""
+    if key in links.moved:
+        verb, place = _move(before, old_key, after, key)
+        phrases[verb] = f"moved {old.name} {place}{as_name}"
+    elif links.partners.get(old_key) != key:
+        phrases["cloned"] = f"cloned {old.name}{as_name}"
+    elif as_name:
+        phrases["renamed"] = f"renamed {old.name} to {name}"
+    if what := changed_traits(old, new) + _callee_changes(before, old, after, new):
+        phrases.pop("renamed", None)
+        subject = (
+            f"the {in_words(what)} of {old.name}{as_name}"
+            if not phrases
+            else f"its {in_words(what)}"
+        )
+        phrases["changed"] = f"changed {subject}"
+    return Effect(next(iter(phrases), ""), ", and ".join(phrases.values()), old.name)
+
+
+def _move(before: Module, old: Key, after: Module, new: Key) -> tuple[str, str]:
+    source, target = _caller(before, old[0]), _caller(after, new[0])
+    if target and target.opcode == "fusion":
+        return "fused", f"into the fusion {target.name}"
+    if target and target.opcode == "async-start":
+        return "made asynchronous", f"into {target.name}"
+    if source and source.opcode == "async-start":
+        return "made synchronous", f"out of {source.name}"
+    return "inlined" if source and source.opcode == "call" else "moved", f"into {new[0]}"
+
+
+def _caller(module: Module, computation: str) -> Instruction | None:
+    return next((each for each in module.all_instructions() if computation in each.callees), None)
+
+
+def _changes(before: Module, old_key: Key, after: Module, new_key: Key) -> list[str]:
+    """An operand counts as another if it is another kind of op. So a renamed one does not."""
+    old, new = before.instruction(old_key), after.instruction(new_key)
+    ours, theirs = (
+        [module.instruction((home, name)).opcode for name in each.operands]
+        for module, home, each in ((before, old_key[0], old), (after, new_key[0], new))
+    )
+    still_there = after.computations[new_key[0]].instructions.keys()
+    is_rewired = ours != theirs or any(
+        a != b and a in still_there for a, b in zip(old.operands, new.operands, strict=True)
+    )
+    what = changed_traits(old, new) + _callee_changes(before, old, after, new)
+    if len(old.control_predecessors) != len(new.control_predecessors):
+        what.append("control edges")
+    return [*what, "operands"] if is_rewired else what
+
+
+def _callee_changes(before: Module, old: Instruction, after: Module, new: Instruction) -> list[str]:
+    def ops(module: Module, fusion: Instruction) -> Counter[str]:
+        bodies = (module.computations[name].instructions for name in fusion.callees)
+        return Counter(each.opcode for body in bodies for each in body.values())
+
+    return ["fused ops"] if new.opcode == "fusion" and ops(before, old) != ops(after, new) else []
+
+
+def _effect_of_rule(step: Step, name: str) -> Effect:
+    balance, is_touched = 0, False
+    for change in step.changes:
+        was = now = False
+        match change:
+            case Put(_, old, new):
+                was, now = (bool(each and each.name == name) for each in (old, new))
+            case Rewire(_, user) | Reroot(_, _, user):
+                is_touched |= user == name
+            case PutComputation(old_body, new_body):
+                was, now = (
+                    bool(each and name in each.instructions) for each in (old_body, new_body)
+                )
+        balance += now - was  # An instruction that moves into a fusion is both made and removed.
+        is_touched |= was or now
+    if balance > 0 and name in step.origins:
+        return Effect("inlined", f"made {name} from {step.origins[name]}", step.origins[name])
+    if balance > 0 and step.region and name in step.roles:
+        return Effect("fused", f"copied {name} into a fusion", name)
+    if balance > 0:
+        return Effect("made", f"made {name} from {step.root}", step.root)
+    if balance < 0:
+        return Effect("removed", f"removed {name}", name)
+    if is_touched and step.region and name in step.roles:
+        return Effect("fused", f"moved {name} into a fusion", name)
+    verb = "changed" if is_touched else "matched" if name in step.roles else ""
+    return Effect(verb, f"{verb} {name}", name)

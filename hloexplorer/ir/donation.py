@@ -1,0 +1,19 @@
+"""Which parameters give up their buffers, as a module's header says."""
+
+import re
+from collections import defaultdict
+
+from hloexplorer.ir.module import Module
+
+_INDEX = r"\{([0-9,]*)\}"
+_DONATION = re.compile(rf"(?:{_INDEX}:)?\(([0-9]{{1,9}}),{_INDEX}")
+
+
+def donations(module: Module) -> dict[int, set[tuple[str, str | None]]]:
+    """For each donated parameter's number, gives pairs of an index within it and the index of the
+    output that reuses that buffer. The output is None where XLA is free to choose."""
+    found = defaultdict(set)
+    for key in ("input_output_alias", "buffer_donor"):
+        for each in _DONATION.finditer("".join(module.attributes.get(key, "").split())):
+            found[int(each[2])].add((each[3], each[1]))
+    return dict(found)
