@@ -1,6 +1,5 @@
 """Whatever a user wants compiled, in a form that the worker can hand to XLA."""
 
-import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ from hloexplorer.loading.content import Choice
 from hloexplorer.loading.sources import as_module_and_stablehlo
 from hloexplorer.xla.jobs.compiling import CompileWithDump
 from hloexplorer.xla.portable.device_counts import grid_named_in, is_unpartitioned
-from hloexplorer.xla.portable.restating import make_portable, with_importable_ops
+from hloexplorer.xla.portable.restating import as_replicas, with_importable_ops
 
 
 class Program(NamedTuple):
@@ -56,10 +55,7 @@ def program_of_module(source: object, choice: Choice = None) -> Program:
         grid = grid_named_in(str(module))
     elif (grid := device_grid(module)).partitions > 1:
         notes.append("The module is partitioned already, so its devices were compiled as replicas.")
-        replicas = make_portable(module, grid)
-        header = {"replica_count": str(grid.size)}
-        module = dataclasses.replace(replicas, attributes=header).with_inputs_of(module)
-        grid = Grid(grid.size)
+        module, grid = as_replicas(module, grid), Grid(grid.size)
     job = CompileWithDump(str(with_importable_ops(module, grid)), grid)
     return Program(job, module.example_inputs, module, tuple(notes))
 

@@ -28,7 +28,8 @@ def quiet_changes(before: Module, after: Module, partners: Mapping[Key, Key]) ->
         and after.is_scheduled
         and any(_is_reordered(before, after, pair, partners) for pair in homes),
         f"changes the metadata of {counted(annotated, 'instruction')}": annotated,
-        f"changes the header's {', '.join(settings)}": settings,
+        f"changes the header's {''.join(settings)}": len(settings) == 1,
+        f"changes {len(settings)} settings in the header": len(settings) > 1,
     }
     found = [phrase for phrase, applies in phrases.items() if applies]
     return found or ([] if before == after else ["changes how the same module is printed"])

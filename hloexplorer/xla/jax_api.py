@@ -43,6 +43,9 @@ def xla_errors(what_failed: str) -> Iterator[None]:
     try:
         yield
     except (jax.errors.JaxRuntimeError, MemoryError, ir.MLIRError) as error:
+        if diagnostics := getattr(error, "error_diagnostics", None):
+            # MLIR's own text starts with the op's whole Python stack.
+            raise HloError(f"{what_failed}: {diagnostics[0].message[:_LONGEST_MESSAGE]}") from None
         said = re.split(r"\n\s*\n|\n[^\n]*see current operation", str(error))[0]
         raise HloError(f"{what_failed}: {said[:_LONGEST_MESSAGE] or 'out of memory'}") from None
 
@@ -133,9 +136,35 @@ def _compile(stablehlo: bytes, devices: Sequence[Any], options: Any) -> Any:
         _load_lapack()
     with mlir.make_ir_context():
         module, device_list = ir.Module.parse(stablehlo), _jax.DeviceList(tuple(devices))
-        return compiler.backend_compile_and_load(
-            devices[0].client, module, device_list, options, []
-        )
+        foreign = _leave_out_copies(module) if devices[0].platform != "cpu" else set()
+        try:
+            return compiler.backend_compile_and_load(
+                devices[0].client, module, device_list, options, []
+            )
+        except jax.errors.JaxRuntimeError as error:
+            if not (foreign and "=> StableHLO failed" in str(error)):
+                raise
+    raise HloError(
+        "XLA's GPU compiler takes only StableHLO, which cannot say this module's "
+        f"{' or '.join(sorted(foreign))}."
+    )
+
+
+def _leave_out_copies(module: Any) -> set[str]:
+    """A plugin is sent plain StableHLO, which has no copy. Gives the other ops that it may lack."""
+    foreign: list[Any] = []
+
+    def visit(op: Any) -> Any:
+        if op.name.startswith("mhlo."):
+            foreign.append(op)
+        return ir.WalkResult.ADVANCE
+
+    module.operation.walk(visit)
+    names = {op.name.removeprefix("mhlo.").replace("_", "-") for op in foreign}
+    for copy in [op for op in foreign if op.name == "mhlo.copy"]:
+        copy.results[0].replace_all_uses_with(copy.operands[0])
+        copy.erase()
+    return names - {"copy", "return"}
 
 
 def load_plugins_without_starting_them() -> None:

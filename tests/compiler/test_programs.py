@@ -147,6 +147,12 @@ def test_an_absent_card_takes_a_print_and_says_what_it_cannot_take():
     assert "JAX lowered this for cpu" in repr(hx.xla_trace(for_the_cpu, target="h100"))
 
 
+@pytest.mark.gpu_compiler
+def test_a_module_with_a_copy_compiles_for_a_gpu():
+    module = entry("x = f32[4] parameter(0)  c = copy(x)  y = sine(c)")
+    assert hx.xla_trace(module, target="h100").after.all_with_opcode("sine")
+
+
 def test_the_command_lists_the_passes_of_a_file_or_of_a_dump(tmp_path, capsys):
     softmax = str(GALLERY / "softmax.hlo")
     trace = hx.xla_trace(softmax, target="cpu")

@@ -82,6 +82,18 @@ def with_importable_ops(module: Module, grid: Grid) -> Module:
     return dataclasses.replace(_bare(editor), attributes=header, tables=module.tables)
 
 
+def as_replicas(module: Module, grid: Grid) -> Module:
+    """Turns each partition into a replica. XLA would partition the module a second time."""
+    editor = Editor(Graph(with_importable_ops(module, Grid())))
+    for computation in editor.graph.computations.values():
+        for node in list(computation.nodes.values()):
+            _restate_for_replicas(Site(node, editor, {}), grid)
+    restated = editor.graph.freeze()
+    header = {key: text for key, text in restated.attributes.items() if key != "num_partitions"}
+    header["replica_count"] = str(grid.size)
+    return dataclasses.replace(restated, attributes=header).with_inputs_of(module)
+
+
 def _bare(editor: Editor) -> Module:
     """Without its header, its threads, or computations that nothing calls."""
     for computation in reversed(editor.graph.callees_first()):
