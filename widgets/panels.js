@@ -76,7 +76,6 @@ function inspection(name, node, { toggle, startPaths }) {
         h("button", { class: "hx-link hx-live", onclick: () => toggle(node.key) }, `${verb} ${node.callees.join(", ")}`),
       h("button", { class: "hx-link hx-live", onclick: () => startPaths(node) }, "Paths to…"),
     ),
-    h("pre", { class: "hx-hlo" }, node.hlo),
     h("div", { class: "hx-quiet" }, node.source ? `From ${node.source}` : "The module records no source line for it."),
     node.code && h("pre", { class: "hx-python" }, node.code),
     node.stack?.length > 0 &&
@@ -86,6 +85,7 @@ function inspection(name, node, { toggle, startPaths }) {
         h("summary", {}, `The whole stack: ${node.stack.length} frames, innermost first`),
         node.stack.map((frame) => h("div", { class: frame === node.source ? "" : "hx-quiet" }, frame)),
       ),
+    h("pre", { class: "hx-hlo" }, node.hlo),
   ];
 }
 

@@ -5,6 +5,7 @@ import filecmp
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -18,6 +19,7 @@ from hloexplorer.compiler.programs import Program, program_of_function, program_
 from hloexplorer.compiler.traces import CompilerTrace
 from hloexplorer.errors import HloError, suggestion
 from hloexplorer.ir.collectives import MAX_DEVICES
+from hloexplorer.ir.module import Module
 from hloexplorer.loading.files import load
 from hloexplorer.loading.partitioning import stacked_shards, typed_examples
 from hloexplorer.rewrite.trace import StoppedError
@@ -89,14 +91,15 @@ def trace_program(program: Program, target: str | None, flags: Flags) -> Compile
         backend=None if target in TARGETS else target,
         target_config=target_config(target) if target in TARGETS else "",
     )
-    with progress.new_progress() as reporter:
+    with progress.new_progress() as reporter, ThreadPoolExecutor(1) as meanwhile:
+        as_written = meanwhile.submit(program.as_written)
         dumped = ask_worker(job, reporter, count)
     if dumped.refusal and not any(folder.glob("*before_optimizations.txt")):
         raise XlaRefusalError(dumped.refusal)
     found = modules_in(folder)
     name = next(iter(found))  # A GPU's autotuner dumps the kernels that it tries as later modules.
     _share_repeats(found[name])
-    files = _from_as_written(program, step_files(found[name], has_every_pass=True))
+    files = _from_as_written(as_written.result(), step_files(found[name], has_every_pass=True))
     compilation = Compilation(
         partial(load, files[0].path, verify=False),
         partial(load, files[-1].path, verify=False),
@@ -121,12 +124,12 @@ def _share_repeats(files: list[DumpFile]) -> None:
             later.hardlink_to(earlier)
 
 
-def _from_as_written(program: Program, files: list[StepFile]) -> list[StepFile]:
+def _from_as_written(written: Module | None, files: list[StepFile]) -> list[StepFile]:
     first, *steps = files
-    if not program.as_written or program.as_written == load(first.path, verify=False):
+    if not written or written == load(first.path, verify=False):
         return files
     path = first.path.with_name("as_written.txt")
-    path.write_text(str(program.as_written), encoding="utf-8")
+    path.write_text(str(written), encoding="utf-8")
     return [StepFile(path), first._replace(pass_name=CONVERSION), *steps]
 
 

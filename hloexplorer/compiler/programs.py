@@ -18,9 +18,9 @@ class Program(NamedTuple):
     """A job that lacks only its target, and what the trace should know about its source."""
 
     job: CompileWithDump
+    as_written: Callable[[], Module | None]
+    """Gives the module before its conversion for XLA, if that conversion is worth a step."""
     examples: Sequence[Array | None] = ()
-    as_written: Module | None = None
-    """The module before the conversion that XLA's dump starts after, if that is worth a step."""
     notes: tuple[str, ...] = ()
     lowered_for: Sequence[str] = ()
     """The platforms that JAX chose the ops for."""
@@ -40,8 +40,11 @@ def program_of_function(
 
     lowered, examples = lower(function, args, kwargs, static_argnums, static_argnames, platform)
     job = tracing.dump_job(lowered, is_unfolded=False)
-    written = before_folding(lowered) if job.grid.size == 1 else None
-    return Program(job, examples, written, lowered_for=jax_api.lowering_platforms(lowered))
+
+    def written() -> Module | None:
+        return before_folding(lowered) if job.grid.size == 1 else None
+
+    return Program(job, written, examples, lowered_for=jax_api.lowering_platforms(lowered))
 
 
 def program_of_module(source: object, choice: Choice = None) -> Program:
@@ -49,7 +52,7 @@ def program_of_module(source: object, choice: Choice = None) -> Program:
     module, stablehlo = as_module_and_stablehlo(source, choice)
     if stablehlo:
         job = CompileWithDump(stablehlo.encode(), grid_named_in(stablehlo))
-        return Program(job, as_written=module)
+        return Program(job, lambda: module)
     notes = _restatements(module)
     if is_unpartitioned(module):
         grid = grid_named_in(str(module))
@@ -57,7 +60,7 @@ def program_of_module(source: object, choice: Choice = None) -> Program:
         notes.append("The module is partitioned already, so its devices were compiled as replicas.")
         module, grid = as_replicas(module, grid), Grid(grid.size)
     job = CompileWithDump(str(with_importable_ops(module, grid)), grid)
-    return Program(job, module.example_inputs, module, tuple(notes))
+    return Program(job, lambda: module, module.example_inputs, tuple(notes))
 
 
 def _restatements(module: Module) -> list[str]:

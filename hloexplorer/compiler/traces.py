@@ -68,7 +68,7 @@ class CompilerTrace(SnapshotTrace):
             file.pass_name,
             number - 1,
             heading=file.pipeline,
-            note=_note(file),
+            note=_note(file, self.is_outermost),
             is_one_pass=file.is_one_pass,
             keeps_names=file.is_one_pass and file.pass_name not in _THROUGH_MLIR,
             inner=inner,
@@ -113,13 +113,14 @@ class CompilerTrace(SnapshotTrace):
         return "\n".join([title, *self.compilation.notes])
 
 
-def _note(file: StepFile) -> str:
+def _note(file: StepFile, is_outermost: bool) -> str:
     if file.pass_name == ALL_PASSES:
         return _NOT_PASSES[ALL_PASSES]
     if not file.is_one_pass:
         return "Not every pass was dumped, so this step may also hold the work of earlier ones."
+    what = "XLA's own pass" if is_outermost else "one stage inside a pass of XLA's"
     note = _NOT_PASSES.get(
-        file.pass_name, "This is XLA's own pass, known by the module before and after it."
+        file.pass_name, f"This is {what}, known by the module before and after it."
     )
     if file.inner:
         return f"{note} Zoom opens the {counted(len(file.inner), 'stage')} inside it."

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from hloexplorer.diffing.diff import step_diff
-from hloexplorer.diffing.labels import changed_traits
+from hloexplorer.diffing.labels import NO_BEARING_ON_VALUES, changed_traits
 from hloexplorer.ir.module import Instruction, Key, Module
 from hloexplorer.ir.opcodes import synchronous
 from hloexplorer.rewrite.changes import Put, PutComputation, Reroot, Rewire
@@ -90,6 +90,19 @@ def _namesake(step: Step, instruction: Instruction, key: Key, other: Module) -> 
     return key if twin and twin.opcode == instruction.opcode else None
 
 
+def _is_unlike_all_before(new: Instruction, before: Module, after: Module) -> bool:
+    """Spares a matching. Only an op that lost its name, or one that does just the same, could be
+    this one's origin."""
+    if synchronous(new.opcode) != new.opcode:
+        return False
+    names = {name for each in after.computations.values() for name in each.instructions}
+    return all(
+        old.name in names and set(changed_traits(old, new)) - NO_BEARING_ON_VALUES.keys()
+        for old in before.all_instructions()
+        if old.opcode in (new.opcode, f"{new.opcode}-start")
+    )
+
+
 def _effect_of_pass(trace: Trace, number: int, name: str) -> Effect:
     before, after = trace.module_at(number - 1), trace.module_at(number)
     key = find(after, name)
@@ -107,6 +120,8 @@ def _effect_of_pass(trace: Trace, number: int, name: str) -> Effect:
             if what
             else Effect("", "", name)
         )
+    if trace.steps[number - 1].keeps_names and _is_unlike_all_before(new, before, after):
+        return Effect("made", f"made {name}")
     links = _links(trace, number)
     old_key = links.origins.get(key)
     if not old_key:

@@ -25,6 +25,27 @@ def test_a_real_trace_has_a_chart_places_and_a_zoom(lab):
     expect(root.locator(".hx-explorer .hx-card")).to_contain_text("The passes make")
 
 
+def test_a_real_kernel_has_a_history_a_stack_and_a_pass_that_opens(lab):
+    lab.run_cells(
+        "def shift(i, t):\n    return t.at[i].add(t[i + 1])",
+        'trace = hx.xla_trace(lambda t: jax.lax.fori_loop(0, 5, shift, t), jnp.ones(8), target="cpu")',
+        'e = hx.explore(trace)\ne.step = trace.step_of("copy-insertion")\ne',
+    )
+    explorer = lab.explorer()
+    root = explorer.root
+    explorer.after.locator(".node.new", has_text="copy").first.click()
+    explorer.press("History")
+    expect(root.locator(".hx-origin")).to_contain_text("was made by copy-insertion")
+    root.locator(".hx-search input").fill("dynamic-update-slice")
+    root.locator('.hx-found [role="option"]').first.click()
+    expect(explorer.inspector.locator(".hx-python")).to_have_text("return t.at[i].add(t[i + 1])")
+    explorer.inspector.locator(".hx-stack summary").click()
+    expect(explorer.inspector.locator(".hx-stack > div").first).to_be_visible()
+    explorer.press("Zoom")
+    root.locator("button", has_text="inside this pass").click()
+    expect(root.locator(".hx-explorer .hx-card")).to_contain_text("adding_copies")
+
+
 def test_blame_values_one_step_and_an_extract(lab):
     lab.run_cells("%hlo_explore (lambda x: jnp.log(jnp.exp(x)) - x * jnp.exp(x))(jnp.float32(89))")
     explorer = lab.explorer()

@@ -33,7 +33,7 @@ def absent_gpus(target_config: str, count: int) -> list[Any]:
         raise HloError(
             "Compiling for a GPU needs XLA's GPU compiler, though not a GPU. On Linux, install "
             "hloexplorer with its gpu-compiler extra (1.2 GB): pip install '.[gpu-compiler]' in a "
-            "clone, or pip install 'jax[cuda13-local]' nvidia-cuda-nvcc."
+            "clone, or pip install 'jax[cuda13-local]>=0.10.2' nvidia-cuda-nvcc."
         )
     settings = {"target_config": target_config, "topology": f"1x1x{count}"}
     with jax_api.xla_errors("XLA's GPU compiler did not start"):
