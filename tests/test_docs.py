@@ -34,7 +34,7 @@ def commands(page):
 
 
 def jupyter_lab_flags():
-    return {f"--{name}" for app in (LabApp, ServerApp) for name in (*app.flags, *app.aliases)}
+    return {f"--{name}" for app in (LabApp(), ServerApp()) for name in (*app.flags, *app.aliases)}
 
 
 def for_pages_with(examples):

@@ -105,11 +105,11 @@ def test_compiler_options_reach_the_trace_and_its_runs(is_lowered):
 
 
 def test_options_and_donation_survive_marking_an_argument_static():
-    def scaled(mode, x):
-        return x / 7 if mode == "sevenths" else x
+    def scaled(divisor, x):
+        return x / divisor
 
     jitted = jax.jit(scaled, donate_argnums=1, compiler_options=NO_SIMPLIFIER)
-    trace = hx.xla_trace(jitted, "sevenths", X, target="cpu")
+    trace = hx.xla_trace(jitted, 7.0, X, static_argnums=0, target="cpu")
     assert trace.compilation.donated == (0,) and "algsimp" not in passes(trace)
     assert "donates 1 input. These runs did not" in str(hx.compare(trace, timing=False))
 
