@@ -143,8 +143,8 @@ class Pane {
   }
 
   onWheel(event) {
-    // Scrolling past an explorer must scroll the notebook, so a bare wheel needs a click first.
-    if (!event.ctrlKey && !event.metaKey && !this.viewport.matches(":focus")) return;
+    // Scrolling past an explorer must scroll the notebook, so only Ctrl+wheel and a pinch zoom.
+    if (!event.ctrlKey && !event.metaKey) return;
     event.preventDefault();
     const middle = middleOf(this.viewport.getBoundingClientRect());
     const offset = { x: event.clientX - middle.x, y: event.clientY - middle.y };

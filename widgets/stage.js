@@ -1,6 +1,8 @@
 const ZOOM_STEP = 1.25;
 const AHEAD_DELAY_MS = 80;
 const REST_DELAY_MS = 1500;
+const NO_SHORTCUTS = "data-lm-suppress-shortcuts";
+const TEXT_EDITING_KEYS = /^([acvxyz]|Arrow\w+|Home|End|Backspace|Delete)$/i;
 
 // Draws the model's `frame`, and sends what the user does back as requests.
 class Stage {
@@ -212,10 +214,16 @@ class Stage {
   }
 }
 
-// The notebook's own shortcuts match whatever has the focus, unless that very element forbids it,
-// and Notebook 7 takes them before we see them. Shift+Enter still goes on to the next cell.
-function keepFromNotebook({ target, key, shiftKey }, scope) {
-  if (scope.contains(target)) target.toggleAttribute("data-lm-suppress-shortcuts", !(shiftKey && key === "Enter"));
+// The notebook's own shortcuts match whatever has the focus, unless that element or one around it
+// forbids it, and Notebook 7 takes them before we see them. So this is decided anew for each key.
+function keepFromNotebook(event, scope) {
+  const { target, key } = event;
+  if (!scope.contains(target)) return;
+  const isChord = event.ctrlKey || event.metaKey || event.altKey;
+  const editsText = target.matches("textarea, input:not([type=checkbox], [type=range])") && TEXT_EDITING_KEYS.test(key);
+  const isNotebooks = (isChord && !editsText) || (event.shiftKey && key === "Enter") || /^F\d+$/.test(key);
+  for (let each = target; each; each = each === scope ? null : each.parentElement) each.removeAttribute(NO_SHORTCUTS);
+  target.toggleAttribute(NO_SHORTCUTS, !isNotebooks);
 }
 
 function render({ model, el }) {
@@ -235,7 +243,6 @@ function render({ model, el }) {
     if (!stage.graphs.clientWidth) return;
     if (!keyboardScope) {
       keyboardScope = el.closest(".hx-explorer") ?? stage.element;
-      keyboardScope.dataset.lmSuppressShortcuts = "true";
       addEventListener("keydown", (event) => keepFromNotebook(event, keyboardScope), { capture: true, signal: listening.signal });
       keyboardScope.addEventListener("keydown", (event) => stage.onKey(event), { signal: listening.signal });
     }

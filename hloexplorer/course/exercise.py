@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from hloexplorer.errors import HloError, suggestion
 from hloexplorer.rewrite.rule import Rule
 
@@ -112,12 +114,34 @@ def check(name: str, answer: Any, *given: Any) -> Feedback:
     form, judge = EXERCISES[name]
     if _has_gap(answer):
         return Feedback("unanswered", "Put your answer in place of `...`, and run the cell again.")
-    if not form.fits(answer):
+    answer = _plain(answer)
+    if not form.fits(answer) and not form.fits(answer := _with_whole_numbers(answer)):
         return Feedback("wrong", f"The answer should be {form.description}.")
     try:
         return Feedback("right", judge(answer, *given))
     except HloError as error:
         return Feedback("wrong", str(error))
+
+
+def _plain(answer: Any) -> Any:
+    """Takes an array as its numbers, and a name with or without the % of HLO text."""
+    if hasattr(answer, "__array__"):
+        array = np.asarray(answer)
+        return array.tolist()
+    if isinstance(answer, str):
+        return answer.strip().removeprefix("%")
+    return _each_part(answer, _plain)
+
+
+def _with_whole_numbers(answer: Any) -> Any:
+    is_whole = isinstance(answer, float) and answer.is_integer()
+    return int(answer) if is_whole else _each_part(answer, _with_whole_numbers)
+
+
+def _each_part(answer: Any, convert: Callable[[Any], Any]) -> Any:
+    if isinstance(answer, dict):
+        return {key: convert(value) for key, value in answer.items()}
+    return list(map(convert, answer)) if isinstance(answer, list | tuple | range) else answer
 
 
 def _has_gap(answer: Any) -> bool:

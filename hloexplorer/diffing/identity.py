@@ -72,6 +72,16 @@ def earlier_name(trace: Trace, number: int, name: str) -> str | None:
     return step.replacement[0] if step.replacement and step.replacement[1] == name else name
 
 
+def later_rewrite(trace: Trace, step_count: int, name: str) -> int | None:
+    """Finds the first step after so many whose rule replaces, removes or fuses the instruction."""
+    for number, step in enumerate(trace.steps[step_count:], step_count + 1):
+        if step.is_whole or name not in (step.root, *step.roles):
+            continue
+        if step.root == name or _effect_of_rule(step, name).verb in ("removed", "fused"):
+            return number
+    return None
+
+
 def _links(trace: Trace, number: int) -> _Links:
     kept = _links_of.setdefault(trace, {})
     if number not in kept:

@@ -28,6 +28,17 @@ ALWAYS_SIDE_EFFECTING = POINT_TO_POINT | _words("""
     collective-permute-done collective-permute-start infeed outfeed rng rng-get-and-update-state
 """)
 
+_OTHERS = _words("""
+    add-dependency after-all async batch-norm-grad batch-norm-inference batch-norm-training
+    bitcast broadcast call cholesky collective-reduce concatenate conditional constant convolution
+    custom-call domain dot dot-general dynamic-reshape dynamic-slice dynamic-update-slice exp2 fft
+    fma fusion gather get-dimension-size get-tuple-element infeed iota log2 map mulhi opt-barrier
+    outfeed pad parameter ragged-all-to-all ragged-dot reduce reduce-window reshape reverse rng
+    rng-bit-generator rng-get-and-update-state scaled-dot scan scatter select-and-scatter
+    set-dimension-size shuffle slice sort topk transpose triangular-solve tuple while
+""")
+KNOWN = ELEMENTWISE | COLLECTIVES | DEVICE_IDS | POINT_TO_POINT | _OTHERS
+
 CALLEE_ATTRIBUTES = _words("""
     body branch_computations called_computations calls condition false_computation scatter select
     to_apply true_computation

@@ -2,7 +2,9 @@
 
 import linecache
 import re
+import traceback
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from hloexplorer.ir import attributes
@@ -46,6 +48,22 @@ def source_location(instruction: Instruction, module: Module) -> SourceLocation 
 
 def users_frame(stack: list[SourceLocation]) -> SourceLocation | None:
     return next((each for each in stack if not each.is_in_library), stack[0] if stack else None)
+
+
+def users_line(error: BaseException) -> str:
+    """Quotes the innermost line of the user's own that an error passed through, if there is one.
+    Our errors are shown without a traceback."""
+    ours = str(Path(__file__).parents[1])
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(ours) and not _LIBRARY.search(frame.filename)
+    ]
+    return (
+        f"\n  at line {frames[-1].lineno}, in {frames[-1].name}: {frames[-1].line}"
+        if frames
+        else ""
+    )
 
 
 def source_stack(instruction: Instruction, module: Module) -> list[SourceLocation]:

@@ -1,18 +1,16 @@
 """Modules from JAX functions, and from what JAX has lowered or compiled."""
 
 import dataclasses
-import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import sub
-from pathlib import Path
 from typing import Any
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir import dtypes
 from hloexplorer.ir.module import Module
 from hloexplorer.ir.parser import parse
-from hloexplorer.ir.source import SourceLocation
+from hloexplorer.ir.source import users_line
 from hloexplorer.loading.partitioning import per_device_module, typed_examples
 from hloexplorer.xla import tracing
 from hloexplorer.xla.portable.barriers import without_barriers
@@ -89,7 +87,7 @@ def lower(
             break
     name = getattr(fn, "__name__", "the function")
     cause = errors[-1]
-    reason = f"{type(cause).__name__}: {cause}{_users_line(cause)}"
+    reason = f"{type(cause).__name__}: {cause}{users_line(cause)}"
     if "Number of devices" in reason:
         reason += "\nA jax.sharding.AbstractMesh needs no devices: they are simulated."
     if platform == "cuda" and _lowers_for_the_cpu(fn, args, kwargs, numbers, names):
@@ -106,15 +104,3 @@ def _lowers_for_the_cpu(*arguments: Any) -> bool:
     except Exception:  # The caller has the first error to report.
         return False
     return True
-
-
-def _users_line(error: Exception) -> str:
-    """The error is shown without its traceback, so the message says where it came from."""
-    ours = str(Path(__file__).parents[1])
-    frames = traceback.extract_tb(error.__traceback__)
-    users = [
-        f
-        for f in frames
-        if not SourceLocation(f.filename, 0).is_in_library and not f.filename.startswith(ours)
-    ]
-    return f"\n  at line {users[-1].lineno}, in {users[-1].name}: {users[-1].line}" if users else ""

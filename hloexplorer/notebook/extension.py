@@ -1,5 +1,6 @@
 """What `%load_ext hloexplorer` adds: three magics, and values that draw themselves."""
 
+import warnings
 from typing import Any
 
 from IPython.core.magic import Magics, cell_magic, line_magic, magics_class, no_var_expand
@@ -8,6 +9,7 @@ from IPython.display import display
 from hloexplorer import progress
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
+from hloexplorer.ir.opcode_typos import typo_warnings
 from hloexplorer.loading.content import parse
 from hloexplorer.loading.sources import as_module
 from hloexplorer.notebook.explore import HAVE_EXPLORERS, explore
@@ -37,6 +39,8 @@ class HloMagics(Magics):
         if name and not name.isidentifier():
             raise HloError(f"%%hlo takes a Python name to bind the module to, not {name!r}.")
         module = parse("\n" + cell)  # So that line numbers count the magic's own line.
+        for warning in typo_warnings(each.opcode for each in module.all_instructions()):
+            warnings.warn(warning, stacklevel=1)
         if name:
             self.shell.user_ns[name] = module
         return module
@@ -44,7 +48,7 @@ class HloMagics(Magics):
     @no_var_expand
     @line_magic
     def hlo_explore(self, line: str) -> Any:
-        """`%hlo_explore EXPR`: opens what `explore` takes, a dump directory, or a call."""
+        """`%hlo_explore EXPR`: opens what `explore` takes, a dump directory, or an expression."""
         return explore(resolve(line, self.shell.user_ns))
 
     @no_var_expand

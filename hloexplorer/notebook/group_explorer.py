@@ -32,7 +32,7 @@ class GroupExplorer(WithStill, widgets.VBox):  # type: ignore[misc]
         self._slider = widgets.IntSlider(readout=False, layout={"flex": "1 1 120px"})
         self._as_one = widgets.Checkbox(description="A channel as one group", indent=False)
         self._as_one.layout.width = "auto"
-        self._add = button("Add a control edge from it", self._begin_adding)
+        self._add = button("Make another instruction wait for this one", self._begin_adding)
         self._edges = widgets.Dropdown(layout={"width": "340px"})
         self._remove = button("Remove", lambda: self._edit(*self._edges.value, is_added=False))
         self._run = BackgroundJob(
@@ -125,7 +125,8 @@ class GroupExplorer(WithStill, widgets.VBox):  # type: ignore[misc]
         except HloError as error:
             self._draw(f"✗ {error}")
             return
-        note = f"{'Added' if is_added else 'Removed'} {earlier.name} → {later.name}."
+        note = f"{'Added' if is_added else 'Removed'} {earlier.name} → {later.name}"
+        note += f" on device {group.device(later)}."
         reachability = old.reachability
         try:
             if reachability:
@@ -141,6 +142,8 @@ class GroupExplorer(WithStill, widgets.VBox):  # type: ignore[misc]
         self._view.selected = None if self._view.deadlock else later
         self._run.forget()
         self._replan(note)
+        if is_added:  # So that Remove takes back this one.
+            self._edges.value = earlier, later
 
     def _show_run(self, evaluation: Evaluation) -> str:
         self._evaluation = evaluation

@@ -8,6 +8,7 @@ import ipywidgets as widgets
 
 from hloexplorer.errors import HloError
 from hloexplorer.notebook.background import BackgroundJob
+from hloexplorer.notebook.cells import on_rerun_of_this_cell
 from hloexplorer.notebook.still import WithStill
 from hloexplorer.passes.registry import PassChoice, build_pipeline
 from hloexplorer.render.reports.downloads import without_links
@@ -80,6 +81,7 @@ class Sweep(WithStill, widgets.VBox):  # type: ignore[misc]
         super().__init__([controls, self._job, self._report])
         self.add_class("hx-sweep")
         self._job.start()
+        on_rerun_of_this_cell(self._job.forget)
 
     @property
     def points(self) -> tuple[Point, ...]:
@@ -101,7 +103,11 @@ class Sweep(WithStill, widgets.VBox):  # type: ignore[misc]
     def _prepare(self) -> Callable[[], None]:
         ticked = [name for name, box in self._dtypes.items() if box.value]
         shapes = cases.read_shapes(self._shapes.value)
-        return partial(self._measure, shapes, cases.checked_dtypes(ticked))
+        dtypes = cases.checked_dtypes(ticked)
+        # A run that is stopped early must not leave the last one's plots under its own settings.
+        self._points, self._report.value = [], ""
+        self.update_picture()
+        return partial(self._measure, shapes, dtypes)
 
     def _measure(self, shapes: Sequence[Shapes], dtypes: Sequence[str]) -> None:
         points: list[Point] = []

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import re
+import warnings
 import weakref
 from collections.abc import Callable, Sequence
 from os import PathLike
@@ -11,10 +12,11 @@ from typing import Any
 
 from hloexplorer.errors import HloError, suggestion
 from hloexplorer.ir.module import Module
+from hloexplorer.ir.opcode_typos import typo_warnings
 from hloexplorer.ir.order import post_order
 from hloexplorer.passes import opaque
 from hloexplorer.passes.registry import PASSES, USERS_PASSES
-from hloexplorer.rewrite.formulas import part_names, pattern_of
+from hloexplorer.rewrite.formulas import opcodes_in, part_names, pattern_of
 from hloexplorer.rewrite.graph import Node
 from hloexplorer.rewrite.pipeline import Pass, Pipeline
 from hloexplorer.rewrite.rule import Rewrite, Rule
@@ -64,6 +66,8 @@ def rule(formula: str, *, exact: bool = False) -> Callable[[Rewrite], Rule]:
     if not isinstance(formula, str):
         raise HloError('A rule needs a formula, as in @hx.rule("A * 1 => A").')
     pattern = pattern_of(formula)
+    for warning in typo_warnings(opcodes_in(pattern)):
+        warnings.warn(f"This rule may never match: {warning}", stacklevel=2)
 
     def define(function: Rewrite) -> Rule:
         _check_parameters(function, part_names(pattern))
@@ -134,6 +138,8 @@ def _checked(function: Rewrite) -> Rewrite:
         needed = post_order([new], lambda node: () if node in upstream else node.dependencies())
         if any(node is not new and node in root.users for node in needed):
             raise HloError(f"its result needs '{root.name}', which it replaces: that is a cycle")
+        for warning in typo_warnings(node.opcode for node in needed if node not in upstream):
+            warnings.warn(f"In the rule {function.__name__}, {warning}", stacklevel=1)
         return new
 
     return checked

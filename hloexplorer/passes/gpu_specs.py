@@ -44,9 +44,9 @@ DEVICES = {
     "mi200": Device("MI250", "gfx90a", 110, 128, 1.7, 1638.4e9, 8 * _MIB, threads_per_warp=64),
 }
 
-DEVICE_OPTIONS = (
-    Option("device", "h100", "The GPU to rewrite for.", tuple(DEVICES)),
-    Option("compute_capability", None, "Overrides the device's own, as in 8.0 or gfx90a."),
+DEVICE = Option("device", "h100", "The GPU to rewrite for.", tuple(DEVICES))
+COMPUTE_CAPABILITY = Option(
+    "compute_capability", None, "Overrides the device's own, as in 8.0 or gfx90a."
 )
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir.inference import ShapeError
+from hloexplorer.ir.source import users_line
 from hloexplorer.ir.verifier import IllFormedError
 from hloexplorer.rewrite.checks import Check, RefusedError
 from hloexplorer.rewrite.editor import Editor
@@ -221,9 +222,9 @@ class Driver:
     def _failure(self, rule: Rule, node: Node, error: Exception) -> str:
         cause = str(error) if isinstance(error, HloError) else f"{type(error).__name__}: {error}"
         if self.a_pass.is_opaque:
-            return f"The pass {self.a_pass.name} failed: {cause}"
+            return f"The pass {self.a_pass.name} failed: {cause}{users_line(error)}"
         of_pass = f" of {self.a_pass.name}" if self.a_pass.name != rule.name else ""
-        return f"The rule {rule.name}{of_pass} failed on '{node.name}': {cause}"
+        return f"The rule {rule.name}{of_pass} failed on '{node.name}': {cause}{users_line(error)}"
 
     def _sweep(self, computation: LiveComputation, share_per_visit: float) -> None:
         """On a later round, only what lies just below a change is worth trying again. A few rules

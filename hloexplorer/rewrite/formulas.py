@@ -26,6 +26,13 @@ def part_names(pattern: Pattern) -> set[str]:
     return {pattern.name}.union(*map(part_names, pattern.operands)) - {""}
 
 
+def opcodes_in(pattern: Pattern) -> list[str]:
+    return [
+        *sorted(pattern.opcodes or ()),
+        *(n for each in pattern.operands for n in opcodes_in(each)),
+    ]
+
+
 def _pattern(tree: ast.expr) -> Pattern:
     match tree:
         case ast.Name(name):

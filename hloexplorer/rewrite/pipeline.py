@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import re
+import math
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, NamedTuple, Protocol
@@ -37,8 +38,14 @@ class Option(NamedTuple):
             return tuple(text.replace(",", " ").split())
         if isinstance(self.default, bool):
             return {"true": True, "false": False}.get(text.lower(), text)
-        if isinstance(self.default, int | float) and re.fullmatch(r"[0-9]+(\.[0-9]*)?", text):
-            return float(text) if "." in text else int(text)
+        if isinstance(self.default, int | float):
+            with suppress(ValueError):
+                if not math.isnan(number := float(text)):
+                    return (
+                        int(number)
+                        if isinstance(self.default, int) and number.is_integer()
+                        else number
+                    )
         return text or self.default
 
 
@@ -149,7 +156,14 @@ class Pipeline:
 
     @property
     def known_options(self) -> dict[str, Option]:
-        return {option.name: option for each in self.passes for option in each.all_options}
+        """Where passes share an option, its choices are those that they all take."""
+        known: dict[str, Option] = {}
+        for option in (option for each in self.passes for option in each.all_options):
+            so_far = known.get(option.name, option).choices
+            known[option.name] = option._replace(
+                choices=tuple(n for n in option.choices if n in so_far)
+            )
+        return known
 
     def options_for(self, a_pass: Pass) -> dict[str, Any]:
         return {o.name: self.options.get(o.name, o.default) for o in a_pass.all_options}

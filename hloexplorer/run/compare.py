@@ -118,6 +118,10 @@ def compare_sides(
         speedup_over_stock=_speedup_over("stock", verdict, timings, report, compilations),
         peak_bandwidth=profiles["before"].peak_bandwidth if profiles else None,
         notes=notes,
+        function=modules[0].name,
+        types=" ".join(
+            dict.fromkeys(a.dtype for p in modules[0].entry.parameters for a in p.shape.leaves())
+        ),
         compilations=compilations,
     )
 

@@ -42,6 +42,10 @@ class Figures:
     peak_bandwidth: float | None
     """The GPU's, in bytes a second."""
     notes: tuple[str, ...]
+    function: str = ""
+    """The name of the module before, which JAX takes from the function."""
+    types: str = ""
+    """The element types of its inputs, such as "bf16 s32"."""
 
     def measured_speedup(self, other: str = "before") -> Ratio | None:
         """With its interval, whether or not it stands out. None if the results do not agree."""

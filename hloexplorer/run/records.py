@@ -10,6 +10,9 @@ from typing import Any
 
 from hloexplorer.run.figures import Figures
 
+# These stand last, so that programs that read the other columns by position keep working.
+_LAST_COLUMNS = ("function", "types")
+
 
 def as_dictionary(result: Figures) -> dict[str, Any]:
     figures_alone = {each.name: getattr(result, each.name) for each in dataclasses.fields(Figures)}
@@ -26,6 +29,7 @@ def as_dictionary(result: Figures) -> dict[str, Any]:
 def records(result: Figures) -> Iterator[dict[str, Any]]:
     """Each can be read alone, so each has the device and the versions."""
     context = {"verdict": result.verdict, "device": result.device}
+    context |= {"function": result.function, "types": result.types}
     context |= {f"{name}_version": number for name, number in result.versions.items()}
     for label in result.timings or ("before", "after"):
         module = {"module": label, "description": result.sides.get(label), "kernel": None}
@@ -71,7 +75,8 @@ def csv_text(records: Sequence[Mapping[str, Any]]) -> str:
     """With a column for every key that any record has."""
     text = io.StringIO()
     columns = dict.fromkeys(key for record in records for key in record)
-    writer = csv.DictWriter(text, list(columns), lineterminator="\n")
+    in_order = sorted(columns, key=_LAST_COLUMNS.__contains__)
+    writer = csv.DictWriter(text, in_order, lineterminator="\n")
     writer.writeheader()
     writer.writerows(records)
     return text.getvalue()

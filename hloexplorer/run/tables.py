@@ -25,6 +25,11 @@ def setting(result: Figures) -> str:
     return f"Ran on {result.device} with JAX {result.jax_version}, using {result.inputs}.{sides}"
 
 
+def subject(result: Figures) -> str:
+    """Says what was measured, for a file that will be read away from its report."""
+    return f"{', '.join(filter(None, [result.function, result.types]))}, on {result.device}"
+
+
 def side_name(label: str) -> str:
     return "stock XLA" if label == "stock" else label
 

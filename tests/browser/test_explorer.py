@@ -25,7 +25,12 @@ def test_the_tour_from_jax_softmax_to_timings(lab):
             expect(explorer.before.locator(".region")).to_contain_text("diamond")
             roles = explorer.before.locator(".node.matched")
             words = sorted(role.locator("text").first.text_content() for role in roles.all())
-            assert words == ["broadcast", "producer", "reduce", "root"]
+            assert [each.split()[0] for each in words] == [
+                "broadcast",
+                "producer",
+                "reduce",
+                "root",
+            ]
             assert all(is_in_view(role, explorer.before) for role in roles.all())
             expect(explorer.after.locator(".node", has_text="fusion Triton")).to_have_count(
                 diamonds
@@ -150,10 +155,14 @@ def test_choosing_ordering_and_setting_passes(lab):
     rows.filter(has_text="call-inliner").get_by_title("Move down").click()
     expect(explorer.root.locator(".hx-chip").first).to_contain_text("tuple-simplifier")
 
-    explorer.root.locator("select").select_option("v100")
+    capability = explorer.root.get_by_label("compute_capability")
+    capability.fill("7.0")
+    capability.press("Enter")
     expect(explorer.root.locator(".hx-error")).to_contain_text("needs compute capability 8.0")
-    explorer.root.locator("select").select_option("a100")
+    capability.fill("")
+    capability.press("Enter")
     expect(explorer.root.locator(".hx-error")).to_have_count(0)
+    explorer.root.locator("select").select_option("a100")
     rewriter.click()
     expect(explorer.card).to_contain_text("A100")
 
@@ -217,3 +226,27 @@ def test_what_a_double_click_opens_comes_into_view(lab):
     explorer.root.locator(".node", has_text="while [+]").dblclick()
     expect(explorer.root.locator(".node", has_text="compare")).to_have_count(1)
     assert all(is_in_view(node, explorer.root) for node in explorer.root.locator(".node").all())
+
+
+def test_the_notebook_keeps_its_shortcuts_and_its_wheel_but_not_its_letters(lab):
+    name = lab.run_cells("%hlo_explore gallery/attention.hlo", "print('\\n' * 200)")
+    explorer, page = lab.explorer(), lab.page
+    explorer.node("scores").click()
+    for key in ("d", "d", "ArrowRight"):
+        page.keyboard.press(key)
+    explorer.expect_step(1)
+    expect(page.locator(".jp-Cell")).to_have_count(3)
+    with page.expect_response(lambda each: name in each.url and each.request.method == "PUT"):
+        page.keyboard.press("Control+s")
+
+    scale, top = explorer.scale(), explorer.stage.bounding_box()["y"]
+    explorer.after.hover()
+    page.mouse.wheel(0, 100)
+    page.wait_for_function(f"document.querySelector('.hx-stage').getBoundingClientRect().y < {top}")
+    assert explorer.scale() == scale
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -60)
+    page.keyboard.up("Control")
+    expect(explorer.root.locator(".hx-graph svg > g").first).not_to_have_attribute(
+        "transform", re.compile(rf"scale\({scale}\)")
+    )

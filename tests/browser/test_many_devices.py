@@ -69,8 +69,10 @@ def test_a_deadlock_is_drawn_and_told_and_ends_when_an_edge_goes(lab, tmp_path):
     for device in (0, 1):
         box(device, "send").click()
         expect(box(device, "send")).to_contain_text("selected")
-        press("Add a control edge from it")
+        press("Make another instruction wait for this one")
         expect(told).to_contain_text("Now click")
         box(device, "recv").click()
-        expect(told).to_contain_text("Added send → recv")
+        expect(told).to_contain_text(f"Added send → recv on device {device}")
     expect(headline).to_contain_text("Deadlock")
+    press("Remove")
+    expect(told).to_contain_text("Removed send → recv on device 1")

@@ -40,3 +40,18 @@ def test_a_sweep_is_steered_and_two_steps_are_timed(lab):
     report = explorer.run()
     expect(report).to_contain_text("Before: step 1. After: step 2.")
     assert json.loads(downloaded(lab.page, report, "JSON"))["timings"]["after"]["kernels"]
+
+
+def test_running_a_sweeps_cell_again_stops_the_old_sweep(lab):
+    lab.run_cells(
+        "made = []",
+        "made.append(hx.sweep(jnp.sin, [(n,) for n in range(1, 400 if not made else 2)]))",
+    )
+    lab.wait_for_kernel()
+    lab.page.locator(".jp-Cell").nth(2).locator(".cm-content").click()
+    lab.page.keyboard.press("Shift+Enter")
+    lab.page.locator(".jp-Cell").nth(3).locator(".cm-content").fill(
+        "made[0]._job.wait(); print('stopped after', len(made[0]._points) < 399, len(made[1].points))"
+    )
+    lab.page.keyboard.press("Shift+Enter")
+    expect(lab.page.get_by_text("stopped after True 1")).to_be_visible(timeout=60_000)

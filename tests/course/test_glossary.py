@@ -5,6 +5,7 @@ from support import DUMPS, SHARED, needs_shared
 
 import hloexplorer as hx
 from hloexplorer.ir import opcodes
+from hloexplorer.ir.opcode_typos import typo_warnings
 from hloexplorer.render.glossary import UNKNOWN, op_sentence
 
 # Where XLA's name in C++ is not its name in HLO text.
@@ -31,7 +32,9 @@ def test_every_opcode_of_the_installed_xla():
 
     members = [name[1:] for name in dir(_hlo.HloOpcode) if re.match("k[A-Z]", name)]
     names = [re.sub("(?<=.)([A-Z])", r"-\1", member).lower() for member in members]
-    assert unexplained([SPELLINGS.get(name, name) for name in names]) == []
+    spelled = [SPELLINGS.get(name, name) for name in names]
+    assert unexplained(spelled) == []
+    assert typo_warnings(spelled) == []
 
 
 def test_every_opcode_that_we_have_facts_about():

@@ -22,6 +22,25 @@ LESSONS = sorted(path.name for path in NOTEBOOKS.glob("[0-9]*.ipynb"))
 each_lesson = pytest.mark.parametrize("lesson", LESSONS)
 
 
+def as_people_write(answer):
+    """The same answer with % before names, as floats, and as arrays."""
+    parts = list(answer.values()) if isinstance(answer, dict) else answer
+    parts = parts if isinstance(parts, list | tuple) else [parts]
+
+    def with_each(convert):
+        if isinstance(answer, dict):
+            return {key: convert(value) for key, value in answer.items()}
+        return list(map(convert, answer)) if isinstance(answer, list | tuple) else convert(answer)
+
+    if all(isinstance(each, str) for each in parts):
+        return [with_each(lambda name: f"%{name}")]
+    if all(isinstance(each, bool) for each in parts):
+        return [with_each(jnp.asarray)]
+    if all(isinstance(each, int) for each in parts):
+        return [with_each(float), jnp.asarray(answer), jnp.asarray(answer, "float32")]
+    return []
+
+
 def rule(formula, function):
     """Made when it is needed, because defining a rule also registers it as a pass."""
     return Later(lambda: hx.rule(formula)(function))
@@ -209,6 +228,8 @@ def test_a_lesson_runs_with_no_exercise_answered(lesson, run):
 def test_solutions_are_right_and_mistakes_are_explained(lesson, run):
     for name, answer, given, feedback in run(read("solutions", lesson)):
         assert feedback.outcome == "right", (name, feedback)
+        for written in as_people_write(answer):
+            assert check(name, written, *given).outcome == "right", (name, written)
         for mistake, hint in [*mistakes(name, answer), (None, "The answer should be")]:
             feedback = check(name, mistake, *given)
             assert feedback.outcome == "wrong" and hint in feedback.message, (name, hint, feedback)

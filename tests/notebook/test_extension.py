@@ -1,10 +1,12 @@
+import re
+
 import jax
 import numpy as np
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.display import display
 from IPython.utils.capture import capture_output
-from support import GALLERY, gallery, triton_fusions
+from support import GALLERY, formula, gallery, triton_fusions
 
 import hloexplorer as hx
 from hloexplorer import progress
@@ -42,6 +44,48 @@ def shell(monkeypatch, tmp_path):
 )
 def test_hlo_explore(shell, argument):
     assert len(triton_fusions(shell.run_line_magic("hlo_explore", argument).trace.after)) == 2
+
+
+@pytest.mark.parametrize(
+    ("argument", "expected"),
+    [
+        ("jnp.log(jnp.exp(x))", "log(exponential(x))"),
+        ("jnp.sin(x) - x", "subtract(sine(x), x)"),
+        ("-x.T", "negate(transpose(x))"),
+        ("jnp.exp(x).astype('bfloat16')", "convert(exponential(x))"),
+        ("jnp.reshape(-x, (x.shape[1], -1))", "reshape(negate(x))"),
+        ("jnp.sin(-weights['w'])[1:]", "slice(sine(negate(arg)))"),
+        ("jnp.log(jnp.exp(jnp.float32(89)))", "log(exponential(arg))"),
+        ("jnp.sin(-np.exp(x))", "sine(negate(arg))"),
+        ("jnp.sin(jax.random.normal(jax.random.key(0), (2,)))", "sine(a)"),
+        ("jnp.subtract(*[f(x) for f in (jnp.sin, jnp.cos)])", "subtract(sine(x), cosine(x))"),
+        ("jnp.concatenate([x, -x], axis=0)", "concatenate(x, negate(x))"),
+        ("jnp.subtract(x, x)", "subtract(a, a)"),
+        ("hx.from_jax(jnp.sin, x * 2)", "sine(a)"),
+    ],
+)
+def test_an_expression_is_traced_whole(shell, argument, expected):
+    shell.user_ns.update(jnp=jax.numpy, np=np, weights={"w": np.ones(3, "f"), "name": "text"})
+    module = shell.run_line_magic("hlo_explore", argument).trace.before
+    inlined = hx.run_passes(module, ["call-inliner"]).after
+    names = {each.name: each.name.rstrip("0123456789._") for each in inlined.entry.parameters}
+    found = re.sub(r"[\w.]+", lambda word: names.get(word[0], word[0]), formula(inlined))
+    # JAX names the parameters of a lone call.
+    assert re.fullmatch(re.sub(r"\ba\b", r"\\w+", re.escape(expected)), found), found
+
+
+def test_blame_sees_the_inner_call_and_nothing_runs_twice(shell):
+    calls = []
+    shell.user_ns.update(jnp=jax.numpy, data=lambda: calls.append(1) or np.float32([89]))
+    explorer = shell.run_line_magic("hlo_explore", "jnp.log(jnp.exp(data()))")
+    assert (hx.blame(explorer.trace).rule_name, calls) == ("log_of_exp", [1])
+
+
+def test_an_argument_that_cannot_be_traced_is_run_with_a_warning(shell):
+    shell.user_ns["prepare"] = lambda x: np.asarray(x) + 1
+    with pytest.warns(UserWarning, match="Only the outer call"):
+        explorer = shell.run_line_magic("hlo_explore", "jax.numpy.sin(prepare(x))")
+    assert explorer.trace.before.example_inputs[0].max() == 2
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import csv
 import json
+from urllib.parse import unquote
 
 import jax
 import jax.numpy as jnp
@@ -7,7 +8,9 @@ import pytest
 
 import hloexplorer as hx
 from hloexplorer.notebook.sweep import sweep
+from hloexplorer.progress import Progress
 from hloexplorer.run.cases import read_shapes, shapes_text
+from hloexplorer.xla.client import sole_use_of_worker
 
 
 def html_of(widget):
@@ -30,6 +33,8 @@ def test_two_functions_over_dtypes_with_a_shape_that_fails():
     first, *_, last = csv.DictReader(swept.to_csv().splitlines(keepends=True))
     assert float(first["median_seconds"]) == swept.points[0].comparison.timings["before"].median
     assert (first["jax_version"], last["shapes"]) == (jax.__version__, "8x4 & 3x2")
+    assert (first["function"], first["types"]) == ("jit_dot", "bf16")
+    assert "jit_dot, bf16, on the" in unquote(html_of(swept))
     assert "cannot trace" in json.loads(swept.to_json())[-1]["error"]
 
 
@@ -77,3 +82,14 @@ def test_shapes_as_they_are_typed():
     assert list(map(shapes_text, shapes)) == ["4x8", "2x3 & ()"]
     with pytest.raises(hx.HloError, match="'4x' is not a shape"):
         read_shapes("4x, 8")
+
+
+def test_a_run_that_is_stopped_early_leaves_no_plots_of_the_run_before():
+    swept = sweep(jnp.sin, [(4,)])
+    assert swept.points and "<svg" in html_of(swept)
+    swept._shapes.value = "8"
+    with sole_use_of_worker(Progress()):  # So that it is stopped before it can measure.
+        swept._job.start()
+        swept._job.forget()
+        swept._job.wait()
+    assert html_of(swept) == ""

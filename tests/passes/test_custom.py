@@ -154,3 +154,24 @@ def test_a_failing_outside_pass_is_a_clear_error(settings, words):
 
 def test_a_function_that_changes_nothing_makes_no_step():
     assert not hx.run_passes(entry(EXPS), [hx.Pass("same", function=str)]).changed
+
+
+def test_a_mistyped_opcode_gets_a_warning_in_a_pattern_and_in_what_a_rule_builds():
+    with pytest.warns(UserWarning, match="may never match.*'exp'.*mean 'exponential'"):
+        hx.rule("log(exp(A))")
+
+    @hx.rule("sine(A)")
+    def builds_a_typo(at, a):
+        return at.op("negat", a, shape=a.shape)
+
+    with pytest.warns(UserWarning, match="builds_a_typo.*mean 'negate'"):
+        hx.run_passes(entry("x = f32[] parameter(0)  y = sine(x)"), [builds_a_typo])
+
+
+def test_an_error_in_a_rule_quotes_its_line():
+    @hx.rule("sine(A)")
+    def has_a_bad_line(at, a):
+        return at.op("mul", a, a)
+
+    with pytest.raises(hx.HloError, match=r'(?s)mean .multiply.*line \d+.*return at.op\("mul"'):
+        hx.run_passes(entry("x = f32[] parameter(0)  y = sine(x)"), [has_a_bad_line])

@@ -5,6 +5,7 @@ import pytest
 from support import entry, formula, gallery, triton_fusions
 
 import hloexplorer as hx
+from hloexplorer.passes.registry import build_pipeline
 
 
 def rms_norm(x):
@@ -119,3 +120,17 @@ def test_a_reshape_sinks_only_if_it_can_pass_every_user(other_user, moves):
     body = f"x = f32[6] parameter(0)  r = f32[2,3] reshape(x)  y = f32[2,3] sine(r)  {other_user}"
     trace = hx.run_passes(entry(body), ["reshape-mover", "algsimp"], fixed_point=True)
     assert ("reshape(sine(x))" in formula(trace.after)) == moves
+
+
+@pytest.mark.parametrize(("text", "number"), [(".5", 0.5), ("1e3", 1000), (" 2. ", 2), ("-1", -1)])
+def test_a_number_as_it_is_typed(text, number):
+    known = build_pipeline(None, False, {}).known_options
+    assert known["associative_reordering_threshold"].value_of(text) == number
+
+
+@pytest.mark.parametrize("passes", [None, ["triton-softmax-rewriter", "gpu-algebraic-simplifier"]])
+def test_a_menu_offers_only_what_every_pass_accepts(passes):
+    devices = build_pipeline(passes, False, {}).known_options["device"].choices
+    assert "h100" in devices
+    for device in devices:
+        assert hx.run_passes(gallery("softmax"), passes, device=device).changed

@@ -41,10 +41,11 @@ def test_a_diamond_is_one_region_with_each_role_in_words():
     before, after = view_at(gallery("rms_norm"), 1, ["triton-softmax-rewriter"]).frame()["panes"]
     roles = {name: words[0] for name, words in drawn(before).items() if len(words) == 3}
     assert roles == {
-        "x": "producer", "row_sum": "reduce", "scales": "broadcast", "normalised": "root",
+        "x": "producer", "normalised": "root",
         **dict.fromkeys(["squares", "mean", "guarded", "scale"], "trivial op"),
         **dict.fromkeys(["widths", "epsilons"], "splat"),
     }  # fmt: skip
+    assert {"row_sum", "scales"} <= drawn(before, "matched").keys()
     assert list(drawn(before, "region").values()) == [["diamond"]]
     assert drawn(after)["triton_softmax.1"][:2] == [
         "new · replaces normalised",
@@ -162,3 +163,12 @@ def test_a_new_fusion_is_brought_into_view_with_all_that_it_holds(is_whole_pass)
     (fusion,) = (key for key, node in after["nodes"].items() if node["open"])
     assert set(after["focus"]) == {key for key in after["nodes"] if key.startswith(fusion)}
     assert len(after["focus"]) > 4
+
+
+def test_a_loops_boxes_say_which_is_the_condition_and_which_the_body():
+    bodies = "a { p = f32[] parameter(0)  t = pred[] constant(true) }  b { q = f32[] parameter(0) }"
+    loop = entry("x = f32[] parameter(0)  w = f32[] while(x), condition=a, body=b", bodies)
+    view = View(hx.run_passes(loop, []))
+    view.toggle("main/w")
+    svg = view.frame()["panes"][0]["svg"]
+    assert "condition: a" in svg and "body: b" in svg

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Computation, Instruction
+from hloexplorer.ir.opcode_typos import opcode_hint
 from hloexplorer.ir.shape import Shape
 from hloexplorer.units import counted
 
@@ -35,7 +36,8 @@ class Op(NamedTuple):
     @property
     def declared(self) -> Shape:
         if not self.has_shape:
-            raise ShapeError(f"a {self.opcode} needs its shape written out")
+            hint = opcode_hint(self.opcode)
+            raise ShapeError(f"a {self.opcode} needs its shape written out{hint and f'.{hint}'}")
         return self.instruction.shape
 
     @property

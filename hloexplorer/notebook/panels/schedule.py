@@ -65,18 +65,29 @@ class SchedulePanel(Tool):
     def _draw(self) -> None:
         computation, name = self._graph.computations[self._menu.value], self.explorer.view.selected
         self._picture.markup = timeline_html(computation, name)
-        targets = self._targets()
+        is_final = self._is_final_order()
+        targets = self._targets() if is_final else {}
         for label, control in self._moves.items():
             control.disabled = targets.get(label) in (None, name)
             control.layout.display = None if self._is_ours else "none"
         if not self._is_ours:
             self._hint.value = "◆ marks a custom call. To move instructions, explore this module."
             return
+        if not is_final:
+            self._hint.value = "Later steps change this order. Go to the last step to move things."
+            return
         self._hint.value = (
             f"{name} can go anywhere in the shaded part. Drag it, or use the buttons."
             if name in computation.nodes
             else "Click an instruction to move it. ◆ marks a custom call."
         )
+
+    def _is_final_order(self) -> bool:
+        """A move comes after all others, so it would mean something else in an earlier order."""
+        name = self._menu.value
+        final = self.explorer.trace.after.computations.get(name)
+        shown = self._graph.origin.computations[name]
+        return final is not None and list(final.instructions) == list(shown.instructions)
 
     def _select(self, name: str) -> None:
         self.explorer.centre_on(name, self._menu.value)
@@ -99,7 +110,7 @@ class SchedulePanel(Tool):
             self._move(self.explorer.view.selected, passed)
 
     def _move(self, name: str, passed: str) -> None:
-        if not self._is_ours:
+        if not (self._is_ours and self._is_final_order()):
             return
         self.explorer.view.selected = name
         move = partial(with_move, self.explorer.trace, self._menu.value, name, passed)

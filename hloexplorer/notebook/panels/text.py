@@ -12,6 +12,7 @@ import ipywidgets as widgets
 from hloexplorer.debugging.extracting.filecheck import export_test
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
+from hloexplorer.ir.opcode_typos import typo_warnings
 from hloexplorer.loading.content import parse
 from hloexplorer.notebook.background import error_html
 from hloexplorer.notebook.tool import Tool, button, row
@@ -60,6 +61,10 @@ class EditPanel(Tool):
             note = "Your text is kept. The steps above are from before this edit."
             self._error.value = error_html(HloError(f"{error}\n{note}"))
             return
+        typos = typo_warnings(each.opcode for each in module.all_instructions())
+        self._error.value = "".join(
+            f'<p class="hx" role="status">⚠ {escape(each)}</p>' for each in typos
+        )
         module = replace(module, tables=module.tables or before.tables)
         self._as_typed[module] = self._applied = text
         self.explorer.rerun(self.explorer.trace.pipeline, module)

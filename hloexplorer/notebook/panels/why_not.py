@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import ipywidgets as widgets
 
+from hloexplorer.diffing.identity import later_rewrite
 from hloexplorer.notebook.tool import Tool, button, row
 from hloexplorer.passes.softmax import SOFTMAX_REWRITER
 from hloexplorer.render.reports.reasons import explanation_html, near_miss_marks, near_misses_html
@@ -62,6 +63,13 @@ class WhyNotPanel(Tool):
             )
             return
         explanation = self.explorer.finder.explain(self._pass.value, name)
-        self._checks.value, self._blamed = explanation_html(explanation), explanation.blame or ""
+        trace, remark = self.explorer.trace, ""
+        if not explanation.applies and (later := later_rewrite(trace, self.explorer.step, name)):
+            step = trace.steps[later - 1]
+            remark = (
+                f"Later, at step {later:,}, {step.pass_name} does rewrite it: {step.rule_name}."
+            )
+        self._checks.value = explanation_html(explanation, remark)
+        self._blamed = explanation.blame or ""
         if self._blamed not in ("", explanation.name):
             self._to_blame.layout.display = None

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from hloexplorer.passes.gpu_specs import DEVICE_OPTIONS, chosen_device
+from hloexplorer.passes.gpu_specs import COMPUTE_CAPABILITY, DEVICE, chosen_device
 from hloexplorer.passes.simplifier import dot, dot_strength, gpu
 from hloexplorer.passes.simplifier.options import OPTIONS
 from hloexplorer.rewrite.pipeline import Pass, PassRun
@@ -39,7 +39,7 @@ GPU_SIMPLIFIER = Pass(
     "gpu-algebraic-simplifier",
     "Applies algebraic identities, with the GPU's rules for biases and dots.",
     (gpu.merge_convolution_biases, *(_GPU_VERSIONS.get(rule, rule) for rule in _RULES)),
-    (*OPTIONS, *DEVICE_OPTIONS),
+    (*OPTIONS, DEVICE, COMPUTE_CAPABILITY),
     run=_run_for_gpu,
     xla_class="GpuAlgebraicSimplifierVisitor",
     xla_names=_XLA_NAMES,

@@ -2,7 +2,7 @@
 
 from operator import attrgetter
 
-from hloexplorer.passes.gpu_specs import DEVICE_OPTIONS
+from hloexplorer.passes.gpu_specs import COMPUTE_CAPABILITY, DEVICE, DEVICES
 from hloexplorer.passes.softmax.diamond import find_diamonds
 from hloexplorer.passes.softmax.fusion import fuse_diamond
 from hloexplorer.passes.softmax.triton_support import triton_target
@@ -21,7 +21,10 @@ SOFTMAX_REWRITER = Pass(
     "Turns each reduce-and-broadcast diamond into one Triton kernel.",
     (fuse_diamond,),
     (
-        *DEVICE_OPTIONS,
+        DEVICE._replace(
+            choices=tuple(n for n, gpu in DEVICES.items() if not gpu.is_cuda_before(8))
+        ),
+        COMPUTE_CAPABILITY,
         Option("only_fuse_if_profitable", False, "Fuse only where the estimate says it pays."),
         Option(
             "support_16_bit_divide", False, "Ours: fuse f16 and bf16 divides, as today's XLA does."

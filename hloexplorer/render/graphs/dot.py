@@ -123,7 +123,10 @@ def _add_box(graph: graphviz.Digraph, box: Box) -> None:
     settings = {"style": "rounded,filled", "fillcolor": fill.light}
     if mark:
         ink = palette.STATES[mark.state]
-        rows.insert(0, _row(shortened(mark.words, 70), 12, ink, bold=True))
+        # A role such as "reduce" would only say again what the next row does.
+        parts = [each for each in mark.words.split(" · ") if each.replace(" ", "-") != node.opcode]
+        if parts:
+            rows.insert(0, _row(shortened(" · ".join(parts), 70), 12, ink, bold=True))
         width = "1" if mark.state == "value" else "2.2"
         settings |= {"color": ink.light, "penwidth": width, "class": mark.state}
         settings["style"] += {"removed": ",dashed", "near": ",dotted"}.get(mark.state, "")

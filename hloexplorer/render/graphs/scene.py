@@ -18,6 +18,14 @@ from hloexplorer.units import counted
 MAX_BOXES = 250
 REVEALED_PER_CLICK = 10
 _MAX_DEPTH = 8
+_CALLEE_PARTS = {
+    "condition": "condition",
+    "body": "body",
+    "true_computation": "if true",
+    "false_computation": "if false",
+    "select": "select",
+    "scatter": "scatter",
+}
 _SELECT_OPERANDS = ("if", "true", "false")
 
 
@@ -113,7 +121,7 @@ class Scene:
         """Gives, for each operand that can lead straight to a parameter, that parameter's key."""
         entrances = {}
         for callee in dict.fromkeys(box.node.callees):
-            inner = Group(callee.name)
+            inner = Group(_callee_title(box.node, callee.name))
             keys = self._add_scope(callee, f"{box.key}/{callee.name}", (), inner)
             group.members.append(inner)
             if callee.root in keys:
@@ -151,6 +159,18 @@ class Scene:
                 self.stubs.append(stub)
                 ends = (stub.key, keys[node]) if side == "operand" else (keys[node], stub.key)
                 self.edges.append(Edge(*ends, kind="stub"))
+
+
+def _callee_title(caller: Node, callee: str) -> str:
+    """Says what the computation is to its caller, where that calls several."""
+    instruction = caller.instruction
+    parts = [words for key, words in _CALLEE_PARTS.items() if callee in instruction.names(key)]
+    parts += [
+        f"branch {n}"
+        for n, name in enumerate(instruction.names("branch_computations"))
+        if name == callee
+    ]
+    return f"{' and '.join(parts)}: {callee}" if parts else callee
 
 
 def _operand_label(user: Node, indices: list[int]) -> str:

@@ -21,12 +21,12 @@ def comparison_html(result: Comparison) -> str:
     speed = " ".join(map(escape, tables.speed_sentences(result)))
     notes = "".join(f"<li>{escape(note)}</li>" for note in result.notes)
     verdict = f'<span class="hx-verdict">{_SIGNS[result.verdict]} {result.verdict}</span>'
-    files = download_links("comparison", result.to_csv(), result.to_json())
+    files = download_links(f"{result.function}-comparison", result.to_csv(), result.to_json())
     setting = f'<span class="hx-quiet">{escape(tables.setting(result))} {files}</span>'
     timings = ""
     if result.timings:
         figures = table_html(tables.timing_rows(result), text_columns=1) + with_svg_link(
-            "timings", _plot(result.timings)
+            f"{result.function}-timings", _plot(result.timings), tables.subject(result)
         )
         timings = f'<h4>Timings</h4><p>{speed}</p><div class="hx-timings">{figures}</div>'
     if kernels := tables.kernel_rows(result):

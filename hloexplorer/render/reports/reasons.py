@@ -15,8 +15,8 @@ def panel_html(kind: str, content: str) -> str:
     return f'<style>{style}</style><div class="hx hx-reasons hx-{kind}">{content}</div>'
 
 
-def explanation_html(explanation: Explanation) -> str:
-    parts = [f"<p><b>{escape(explanation.headline)}</b></p>"]
+def explanation_html(explanation: Explanation, remark: str = "") -> str:
+    parts = [f"<p><b>{escape(explanation.headline)}</b> {escape(remark)}</p>"]
     for nearest in explanation.attempts[:1]:
         formula = escape(nearest.rule.shown_formula)
         parts.append(f"<p>{escape(nearest.rule.name)} <code>{formula}</code></p>")

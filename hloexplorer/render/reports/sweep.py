@@ -11,7 +11,7 @@ from hloexplorer.render.reports.downloads import download_links, with_svg_link
 from hloexplorer.run.cases import case_text, shapes_text
 from hloexplorer.run.comparison import Comparison
 from hloexplorer.run.sweep import Point, points_csv, points_json
-from hloexplorer.run.tables import setting, side_name
+from hloexplorer.run.tables import setting, side_name, subject
 from hloexplorer.units import duration_text
 
 _WIDTH, _HEIGHT, _LEFT, _TOP = 440, 170, 56, 26
@@ -40,7 +40,9 @@ def sweep_html(points: Sequence[Point], *, with_stock: bool) -> str:
     )
     if results:
         table = table_html(_rows(points, labels), text_columns=2)
-        files = download_links("sweep", points_csv(points), points_json(points))
+        files = download_links(
+            f"{results[0].function}-sweep", points_csv(points), points_json(points)
+        )
         figures = f"""<p class="hx-quiet">{escape(setting(results[0]))} {files}</p>{figures}
 <p class="hx-quiet">Bars span the middle half of the times, and a speed-up's 99% interval. A hollow
 mark does not stand out of the noise.</p><details><summary>Figures</summary>{table}</details>"""
@@ -99,13 +101,16 @@ def _plots(points: Sequence[Point], labels: Sequence[str]) -> str:
         n: [_speedup(point.comparison, n) for point in points] for n in labels if n != "after"
     }
     low, high = _extent(times)
+    first = next(point.comparison for point in points if point.comparison)
     dtype, seconds = points[0].dtype, {t: duration_text(t) for t in _round_numbers(low, high)}
-    plots = with_svg_link(f"time-{dtype}", _plot("Time", names, times, seconds))
+    plots = with_svg_link(
+        f"{first.function}-time-{dtype}", _plot("Time", names, times, seconds), subject(first)
+    )
     if any(ratios["before"]):
         low, high = _extent(ratios)
         ticks = _round_numbers(min(low, 0.9), max(high, 1.1))
         plot = _plot("Speed-up of after, over", names, ratios, {t: f"{t:g}×" for t in ticks})
-        plots += with_svg_link(f"speed-up-{dtype}", plot)
+        plots += with_svg_link(f"{first.function}-speed-up-{dtype}", plot, subject(first))
     return f'<h4>{dtype}</h4><div class="hx-timings">{plots}</div>'
 
 
