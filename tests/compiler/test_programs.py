@@ -115,6 +115,8 @@ def test_options_and_donation_survive_marking_an_argument_static():
 
 
 def test_an_option_that_is_not_one_of_xlas_flags():
+    if not hasattr(jax, "CompilerEffortLevel"):
+        pytest.skip("this JAX has no effort levels")
     jitted = jax.jit(sevenths, compiler_options={"optimization_level": jax.CompilerEffortLevel.O1})
     assert hx.compare(hx.xla_trace(jitted, X, target="cpu"), timing=False).verdict != "different"
 
