@@ -10,6 +10,7 @@ from support import GALLERY, entry
 
 import hloexplorer as hx
 from hloexplorer.cli import main
+from hloexplorer.xla.client import release_worker
 
 X = np.arange(1, 65, dtype="f")
 NO_SIMPLIFIER = {"xla_disable_hlo_passes": "algsimp"}
@@ -116,7 +117,8 @@ def test_options_and_donation_survive_marking_an_argument_static():
 
 def test_an_option_that_is_not_one_of_xlas_flags():
     if not hasattr(jax, "CompilerEffortLevel"):
-        pytest.skip("this JAX has no effort levels")
+        pytest.skip("this JAX has no public name for effort levels")
+    release_worker()  # A new worker gets the job, with its enum, while it still imports JAX.
     jitted = jax.jit(sevenths, compiler_options={"optimization_level": jax.CompilerEffortLevel.O1})
     assert hx.compare(hx.xla_trace(jitted, X, target="cpu"), timing=False).verdict != "different"
 

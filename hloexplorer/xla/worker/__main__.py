@@ -20,7 +20,6 @@ def main() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever XLA prints must not land among the replies.
     jobs: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_read_jobs, args=(jobs,), daemon=True).start()
 
     def send(reply: object) -> None:
         pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
@@ -31,6 +30,8 @@ def main() -> None:
     from hloexplorer.xla.worker.handlers import reply_to
 
     jax_api.configure(host_devices=int(sys.argv[1]))
+    # Not before the imports: a job may hold one of JAX's values, and two threads cannot import it.
+    threading.Thread(target=_read_jobs, args=(jobs,), daemon=True).start()
     while True:
         send(reply_to(jobs.get(), send))
 
