@@ -3,10 +3,8 @@
 import argparse
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-from hloexplorer.compiler.dumps import load_dump
-from hloexplorer.compiler.traces import CompilerTrace
 from hloexplorer.errors import HloError
 from hloexplorer.ir.module import Module
 from hloexplorer.loading.content import Choice
@@ -15,6 +13,9 @@ from hloexplorer.passes.registry import PASSES, build_pipeline
 from hloexplorer.progress import new_progress
 from hloexplorer.rewrite.running import run_pipeline
 from hloexplorer.rewrite.trace import Trace
+
+if TYPE_CHECKING:
+    from hloexplorer.compiler.traces import CompilerTrace
 
 NewParser: TypeAlias = Callable[..., argparse.ArgumentParser]
 
@@ -51,10 +52,14 @@ def module_choice(arguments: argparse.Namespace) -> Choice:
     return int(choice) if choice and choice.isdecimal() else choice
 
 
-def dump_of(arguments: argparse.Namespace, file: Path | None = None) -> CompilerTrace | None:
+def dump_of(arguments: argparse.Namespace, file: Path | None = None) -> "CompilerTrace | None":
     """Gives the real passes if FILE, or this other file, is a directory of dumps."""
     path = (file or arguments.file).expanduser()
-    return load_dump(path, module_choice(arguments)) if path.is_dir() else None
+    if not path.is_dir():
+        return None
+    from hloexplorer.compiler.dumps import load_dump
+
+    return load_dump(path, module_choice(arguments))
 
 
 def module_of(arguments: argparse.Namespace, file: Path | None = None) -> Module:

@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 from hloexplorer.cli.arguments import NewParser
-from hloexplorer.compiler.dumps import load_dump
 from hloexplorer.loading.files import load
 
 
@@ -25,6 +24,7 @@ def add_parser(new_parser: NewParser) -> argparse.ArgumentParser:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from hloexplorer.compiler.dumps import load_dump
     from hloexplorer.notebook.lab import prepare_notebooks, start_lab
 
     if file := arguments.file:  # A bad one is better reported here than after Jupyter has started.

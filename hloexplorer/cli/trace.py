@@ -1,17 +1,19 @@
 """`hloexplorer trace`: the real compiler's passes, one to a line."""
 
+from __future__ import annotations
+
 import argparse
 from collections.abc import Iterator
+from typing import TYPE_CHECKING, cast
 
 from hloexplorer.cli.arguments import NewParser, dump_of, file_argument, module_choice
-from hloexplorer.compiler.compiling import target_name, trace_program
-from hloexplorer.compiler.programs import program_of_module
-from hloexplorer.compiler.traces import CompilerTrace
-from hloexplorer.diffing.diff import step_diff
 from hloexplorer.rewrite.trace import StoppedError
 from hloexplorer.units import aligned, counted
 from hloexplorer.xla.flags import flags_text, read_flags
 from hloexplorer.xla.gpu_targets import TARGETS
+
+if TYPE_CHECKING:
+    from hloexplorer.compiler.traces import CompilerTrace
 
 
 def add_parser(new_parser: NewParser) -> argparse.ArgumentParser:
@@ -28,6 +30,9 @@ def add_parser(new_parser: NewParser) -> argparse.ArgumentParser:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from hloexplorer.compiler.compiling import target_name, trace_program
+    from hloexplorer.compiler.programs import program_of_module
+
     target, flags = target_name(arguments.target), read_flags(" ".join(arguments.xla))
     dump = dump_of(arguments)
     if dump and not (target or flags):
@@ -37,8 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
     try:
         _print(trace_program(program_of_module(*source), target, flags))
     except StoppedError as error:
-        assert isinstance(error.trace, CompilerTrace)
-        _print(error.trace)
+        _print(cast("CompilerTrace", error.trace))
         raise
     return 0
 
@@ -54,6 +58,8 @@ def _print(trace: CompilerTrace) -> None:
 
 
 def _rows(trace: CompilerTrace) -> Iterator[tuple[str, ...]]:
+    from hloexplorer.diffing.diff import step_diff
+
     counts = [trace.counts_at(number) for number in range(len(trace.steps) + 1)]
     yield "0", "(start)", "", *(f"{each:,}" for each in counts[0]), ""
     for number, step in enumerate(trace.steps, 1):

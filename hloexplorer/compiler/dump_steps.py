@@ -4,7 +4,6 @@ XLA writes a file when a pass ends. So the files of whatever it ran itself come 
 """
 
 import filecmp
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,8 +29,7 @@ class StepFile(NamedTuple):
     """The stages inside the pass, which end at the same module."""
 
 
-@dataclass
-class _Entry:
+class _Entry(NamedTuple):
     """A file that is not known yet to lie inside a pass."""
 
     file: DumpFile
@@ -45,7 +43,9 @@ def step_files(files: list[DumpFile], *, has_every_pass: bool) -> list[StepFile]
         previous = entries[-1].file
         opened_at = _last_of_same_pipeline(entries, file)
         inside = [] if opened_at is None else entries[opened_at + 1 :]
-        is_pipeline = any(each.file[1:3] == (file.after, _START) for each in inside)
+        is_pipeline = any(
+            each.file.pipeline == file.after and each.file.after == _START for each in inside
+        )
         has_changed = _differ(previous, file)
         if file.is_last or file.after == _START or is_pipeline:
             step = _outside_any_pass(previous, file, has_every_pass) if has_changed else None
@@ -100,7 +100,7 @@ def _is_scheduled(path: Path) -> bool:
 
 
 def _differ(a: DumpFile, b: DumpFile) -> bool:
-    if filecmp.cmp(a.path, b.path, shallow=False):
+    if a.path.samefile(b.path) or filecmp.cmp(a.path, b.path, shallow=False):
         return False
     # The last proto also holds the buffer assignment, which is no part of the module.
     are_comparable = a.path.suffix == b.path.suffix and not (b.is_last and ".pb" in b.path.suffixes)

@@ -76,7 +76,7 @@ class CompilerTrace(SnapshotTrace):
 
     def _load(self, step_count: int) -> Module:
         """Gives the module the example inputs that fit it."""
-        module = load(self.files[step_count].path, verify=False)
+        module = self._parsed(step_count)
         shapes = [each.shape.dims for each in module.entry.parameters]
         for is_stacked, examples in enumerate(self._examples):
             given = zip(examples, shapes, strict=False)
@@ -84,6 +84,12 @@ class CompilerTrace(SnapshotTrace):
             if len(examples) == len(shapes) and all(fit):
                 return dataclasses.replace(module, example_inputs=examples)
         return module
+
+    def _parsed(self, step_count: int) -> Module:
+        """The compilation reads its own two ends, so that neither is parsed twice."""
+        if self.is_outermost and step_count in (0, len(self.steps)):
+            return self.compilation.final if step_count else self.compilation.input
+        return load(self.files[step_count].path, verify=False)
 
     def counts_at(self, step_count: int) -> tuple[int, int]:
         """Counts the instructions and the fusions after this step."""

@@ -126,8 +126,7 @@ def check(name: str, answer: Any, *given: Any) -> Feedback:
 def _plain(answer: Any) -> Any:
     """Takes an array as its numbers, and a name with or without the % of HLO text."""
     if hasattr(answer, "__array__"):
-        array = np.asarray(answer)
-        return array.tolist()
+        return np.asarray(answer).tolist()
     if isinstance(answer, str):
         return answer.strip().removeprefix("%")
     return _each_part(answer, _plain)

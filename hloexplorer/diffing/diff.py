@@ -12,12 +12,12 @@ from hloexplorer.diffing.quiet_changes import quiet_changes
 from hloexplorer.ir.donation import donations
 from hloexplorer.ir.garbage import rare_collections
 from hloexplorer.ir.module import Key, Module
+from hloexplorer.ir.opcodes import CONTROL_FLOW
 from hloexplorer.rewrite.graph import Graph, Node
 from hloexplorer.rewrite.trace import Trace
 from hloexplorer.units import in_words
 
 _LINES_SHOWN = 25
-_CONTROL_FLOW = ("call", "conditional", "while")
 
 
 class Named(NamedTuple):
@@ -185,7 +185,7 @@ class _Listing:
         """A change inside a loop or a call shows there, and not on its caller as well."""
         ours, theirs, bodies = callees(a), callees(b), self._pairs.labels.bodies
         return len(ours) == len(theirs) and all(
-            bodies[x] == bodies[y] or (a.opcode in _CONTROL_FLOW and self._pairs.homes.get(x) is y)
+            bodies[x] == bodies[y] or (a.opcode in CONTROL_FLOW and self._pairs.homes.get(x) is y)
             for x, y in zip(ours, theirs, strict=True)
         )
 

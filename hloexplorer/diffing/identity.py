@@ -5,7 +5,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from hloexplorer.diffing.diff import step_diff
-from hloexplorer.diffing.labels import NO_BEARING_ON_VALUES, changed_traits
+from hloexplorer.diffing.labels import changed_traits, do_the_same
 from hloexplorer.ir.module import Instruction, Key, Module
 from hloexplorer.ir.opcodes import synchronous
 from hloexplorer.rewrite.changes import Put, PutComputation, Reroot, Rewire
@@ -57,7 +57,7 @@ def later_name(trace: Trace, number: int, name: str) -> str | None:
         return step.replacement[1] if step.replacement and step.replacement[0] == name else name
     before, after = trace.module_at(number - 1), trace.module_at(number)
     key = find(before, name)
-    if key and _namesake(step, before.instruction(key), key, after):
+    if key and _has_namesake(step, before.instruction(key), key, after):
         return name
     partner = key and _links(trace, number).partners.get(key)
     return partner[1] if partner else None
@@ -93,11 +93,11 @@ def _links(trace: Trace, number: int) -> _Links:
     return kept[number]
 
 
-def _namesake(step: Step, instruction: Instruction, key: Key, other: Module) -> Key | None:
+def _has_namesake(step: Step, instruction: Instruction, key: Key, other: Module) -> bool:
     """Most passes leave most names and places alone, and then there is no need to match."""
     home = other.computations.get(key[0]) if step.keeps_names else None
     twin = home and home.instructions.get(key[1])
-    return key if twin and twin.opcode == instruction.opcode else None
+    return bool(twin and twin.opcode == instruction.opcode)
 
 
 def _is_unlike_all_before(new: Instruction, before: Module, after: Module) -> bool:
@@ -107,7 +107,7 @@ def _is_unlike_all_before(new: Instruction, before: Module, after: Module) -> bo
         return False
     names = {name for each in after.computations.values() for name in each.instructions}
     return all(
-        old.name in names and set(changed_traits(old, new)) - NO_BEARING_ON_VALUES.keys()
+        old.name in names and not do_the_same(old, new)
         for old in before.all_instructions()
         if old.opcode in (new.opcode, f"{new.opcode}-start")
     )
@@ -123,8 +123,8 @@ def _effect_of_pass(trace: Trace, number: int, name: str) -> Effect:
             else Effect("", "", name)
         )
     new = after.instruction(key)
-    if _namesake(trace.steps[number - 1], new, key, before):
-        what = _changes(before, key, after, key)
+    if _has_namesake(trace.steps[number - 1], new, key, before):
+        what = _changes_in_place(before, after, key)
         return (
             Effect("changed", f"changed its {in_words(what)}", name)
             if what
@@ -176,14 +176,12 @@ def _caller(module: Module, computation: str) -> Instruction | None:
     return next((each for each in module.all_instructions() if computation in each.callees), None)
 
 
-def _changes(before: Module, old_key: Key, after: Module, new_key: Key) -> list[str]:
+def _changes_in_place(before: Module, after: Module, key: Key) -> list[str]:
     """An operand counts as another if it is another kind of op. So a renamed one does not."""
-    old, new = before.instruction(old_key), after.instruction(new_key)
-    ours, theirs = (
-        [module.instruction((home, name)).opcode for name in each.operands]
-        for module, home, each in ((before, old_key[0], old), (after, new_key[0], new))
-    )
-    still_there = after.computations[new_key[0]].instructions.keys()
+    were_there, still_there = (each.computations[key[0]].instructions for each in (before, after))
+    old, new = were_there[key[1]], still_there[key[1]]
+    ours = [were_there[name].opcode for name in old.operands]
+    theirs = [still_there[name].opcode for name in new.operands]
     is_rewired = ours != theirs or any(
         a != b and a in still_there for a, b in zip(old.operands, new.operands, strict=True)
     )

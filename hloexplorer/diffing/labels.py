@@ -8,14 +8,13 @@ from typing import Any
 from hloexplorer.errors import HloError
 from hloexplorer.ir import literal
 from hloexplorer.ir.backend_config import read_backend_config
-from hloexplorer.ir.frame_tables import row_fields
 from hloexplorer.ir.module import CONTROL_PREDECESSORS, Instruction
 from hloexplorer.ir.opcodes import CALLEE_ATTRIBUTES
 from hloexplorer.ir.shape import Layout, Shape
 from hloexplorer.rewrite.graph import Graph, LiveComputation, Node
 
 _NOT_STRUCTURE = CALLEE_ATTRIBUTES | {CONTROL_PREDECESSORS, "metadata", "origin"}
-NO_BEARING_ON_VALUES = dict.fromkeys(
+_NO_BEARING_ON_VALUES = dict.fromkeys(
     ("layout", "backend_config", "sharding", "frontend_attributes")
 )
 _JSON_DEFAULTS = ("", "0", "False", ())
@@ -41,6 +40,11 @@ def changed_traits(before: Instruction, after: Instruction) -> list[str]:
     return what
 
 
+def do_the_same(a: Instruction, b: Instruction) -> bool:
+    """Whether the two differ in nothing that bears on their values, operands aside."""
+    return _NO_BEARING_ON_VALUES.keys() >= set(changed_traits(a, b))
+
+
 def _ranks(shape: Shape) -> list[int]:
     return [leaf.rank for leaf in shape.leaves()]
 
@@ -52,11 +56,6 @@ def callees(node: Node) -> list[LiveComputation]:
         return []
     names = node.instruction.branches or [n for key in keys for n in node.instruction.names(key)]
     return [node.computation.graph.computations[name] for name in names]
-
-
-def op_name(node: Node) -> str:
-    """Gives the name scope that the front end recorded, which most passes hand on."""
-    return row_fields(node.attributes.get("metadata", "")).get("op_name", "")
 
 
 class Labels:
@@ -72,21 +71,20 @@ class Labels:
         self.in_context: dict[Node, int] = {}
         """Equal if they are also used alike, all the way to the root."""
         self.bodies: dict[LiveComputation, int] = {}
-        self.order: dict[LiveComputation, list[Node]] = {}
         self._known: dict[Hashable, tuple[int, int]] = {}
         for graph in graphs:
             for computation in graph.callees_first():
                 self._label(computation)
 
     def _label(self, computation: LiveComputation) -> None:
-        nodes = self.order[computation] = list(computation.nodes.values())
+        nodes = list(computation.nodes.values())
         with_inputs, in_context = self.with_inputs, self.in_context
         for node in nodes:
             # The parser shares these among the thousands of instructions that repeat them.
             parts = node.opcode, node.instruction.payload, id(node.shape), id(node.attributes)
             if parts not in self._known:
                 found = traits(node.instruction)
-                operation = frozenset((found | NO_BEARING_ON_VALUES).items())
+                operation = frozenset((found | _NO_BEARING_ON_VALUES).items())
                 self._known[parts] = hash(frozenset(found.items())), hash(operation)
             self.own[node], self.operation[node] = self._known[parts]
             operands = tuple([with_inputs[each] for each in node.operands])

@@ -30,11 +30,7 @@ class _Matcher:
             for name, old in self._old.computations.items():
                 if name in self._new.computations:
                     pairs.pair_homes(old, self._new.computations[name])
-            ours, theirs = (
-                [node for each in graph.computations.values() for node in each.nodes.values()]
-                for graph in (self._old, self._new)
-            )
-            pairs.pair_unique(ours, theirs, _name_and_opcode)
+            pairs.pair_unique(self._old.all_nodes(), self._new.all_nodes(), _name_and_opcode)
         self._pair_surely(with_changed_fusions=False)
         for by_opcode_alone in (False, True):
             moves.follow_values(by_opcode_alone=by_opcode_alone)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 from itertools import product
 
 from hloexplorer.diffing.flow import WRAPPERS, Value, only_hands_on, producer
-from hloexplorer.diffing.labels import callees, op_name
+from hloexplorer.diffing.labels import callees
 from hloexplorer.diffing.pairs import Pairs
 from hloexplorer.ir.opcodes import synchronous
 from hloexplorer.rewrite.graph import Graph, Node
@@ -22,10 +22,7 @@ class Moves:
 
     def __init__(self, pairs: Pairs, old: Graph, new: Graph) -> None:
         self._pairs, self._labels = pairs, pairs.labels
-        self._old, self._new = (
-            [node for each in graph.computations.values() for node in self._labels.order[each]]
-            for graph in (old, new)
-        )
+        self._old, self._new = old.all_nodes(), new.all_nodes()
         self._new_homes = list(new.computations.values())
 
     def follow_values(self, *, by_opcode_alone: bool) -> None:
@@ -80,7 +77,7 @@ class Moves:
             if is_copy:
                 self._pairs.add_copy(a, b)
             return is_copy
-        is_rebuilt = "" != op_name(a) == op_name(b) or (
+        is_rebuilt = "" != a.op_name == b.op_name or (
             by_opcode_alone and a.opcode not in _UNTELLING
         )
         return (is_same or is_rebuilt) and self._pairs.pair(a, b)
@@ -98,7 +95,7 @@ class Moves:
         for new in self._new_homes:
             if new in pairs.homes:
                 continue
-            partners = filter(None, map(pairs.partners.get, self._labels.order[new]))
+            partners = filter(None, map(pairs.partners.get, new.nodes.values()))
             for old, _ in Counter(each.computation for each in partners).most_common():
                 ours, theirs = old.callers, new.callers
                 is_alike = {each.opcode for each in ours} == {each.opcode for each in theirs}
@@ -112,7 +109,7 @@ class Moves:
         """Pairs what is left by its op_name or its channel, wherever it stands."""
 
         def same_operation(node: Node) -> Hashable:
-            return (self._labels.operation[node], op_name(node)) if op_name(node) else node
+            return (self._labels.operation[node], node.op_name) if node.op_name else node
 
         def same_channel(node: Node) -> Hashable:
             return _kind(node), node.attributes.get("channel_id", node)
@@ -156,13 +153,13 @@ class Moves:
             a = pairs.origin(b)
             for old, new in zip(callees(a), callees(b), strict=False) if a else ():
                 if new not in pairs.homes and labels.bodies[old] == labels.bodies[new]:
-                    twins = {labels.in_context[each]: each for each in labels.order[old]}
-                    for node in filter(pairs.is_free, labels.order[new]):
+                    twins = {labels.in_context[each]: each for each in old.nodes.values()}
+                    for node in filter(pairs.is_free, new.nodes.values()):
                         pairs.originals[node] = twins[labels.in_context[node]]
 
 
 def _kind_and_op_name(node: Node) -> Hashable:
-    return (_kind(node), op_name(node)) if op_name(node) and node.opcode not in _UNTELLING else node
+    return (_kind(node), node.op_name) if node.op_name and node.opcode not in _UNTELLING else node
 
 
 def _kind(node: Node) -> str:

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Hashable, Iterable, Iterator
 
-from hloexplorer.diffing.labels import op_name
 from hloexplorer.diffing.pairs import Likeness, Pairs
 from hloexplorer.rewrite.graph import LiveComputation, Node
 
@@ -14,7 +13,7 @@ class Neighbours:
     def __init__(self, pairs: Pairs, old: LiveComputation, new: LiveComputation) -> None:
         self._pairs, self._partners, self._labels = pairs, pairs.partners, pairs.labels
         self._roots = old.root, new.root
-        self._sides = self._labels.order[old][::-1], self._labels.order[new][::-1]
+        self._sides = [*reversed(old.nodes.values())], [*reversed(new.nodes.values())]
         self._own = self._labels.own.__getitem__
 
     def pair_surely(self) -> None:
@@ -28,7 +27,7 @@ class Neighbours:
     def pair_the_rest(self, *, heeds_metadata: bool) -> None:
         """Pairs ever less alike ones. With `heeds_metadata`, two that are not neighbours of a pair
         must have the same op_name."""
-        far = (lambda node: (self._own(node), op_name(node))) if heeds_metadata else self._own
+        far = (lambda node: (self._own(node), node.op_name)) if heeds_metadata else self._own
         for likeness in (self._own, _opcode_and_size, _opcode):
             if self._is_done():
                 return
@@ -96,10 +95,10 @@ class Neighbours:
 
     def _is_in_order(self, a: Node, b: Node) -> bool:
         """Whether their operands correspond. A fusion that changed has its own in any order."""
-        bodies = self._labels.bodies
-        return a.opcode != "fusion" or [*map(bodies.get, a.callees)] == [
-            *map(bodies.get, b.callees)
-        ]
+        if a.opcode != "fusion":
+            return True
+        ours, theirs = ([self._labels.bodies[each] for each in node.callees] for node in (a, b))
+        return ours == theirs
 
 
 def _opcode(node: Node) -> str:

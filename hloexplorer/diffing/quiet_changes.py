@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from hloexplorer.ir.frame_tables import row_fields
+from hloexplorer.ir import attributes
 from hloexplorer.ir.module import Instruction, Key, Module
 from hloexplorer.units import counted
 
@@ -35,8 +35,8 @@ def quiet_changes(before: Module, after: Module, partners: Mapping[Key, Key]) ->
     return found or ([] if before == after else ["changes how the same module is printed"])
 
 
-def _metadata(instruction: Instruction) -> dict[str, str]:
-    return row_fields(instruction.attributes.get("metadata", ""))
+def _metadata(instruction: Instruction) -> Mapping[str, str]:
+    return attributes.fields(instruction.attributes.get("metadata", ""))
 
 
 def _is_reordered(

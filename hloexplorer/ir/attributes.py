@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 STRING = r'"(?:[^"\\]++|\\.)*+"'
@@ -41,7 +41,8 @@ def names_text(values: Iterable[str]) -> str:
     return f"{{{', '.join(f'%{name}' for name in values)}}}"
 
 
-def fields(text: str) -> dict[str, str]:
+@lru_cache(maxsize=16384)
+def fields(text: str) -> Mapping[str, str]:
     """`{size=3x3 stride=2x2}` as a dictionary, with strings unquoted."""
     return {key: unquote(value) for key, value in _FIELD.findall(text)}
 

@@ -3,17 +3,14 @@
 import dataclasses
 import re
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 
 from hloexplorer.ir import attributes
 from hloexplorer.ir.module import Instruction, Module
 
-row_fields = lru_cache(maxsize=16384)(attributes.fields)
-
 
 def _number(row: str, key: str) -> int:
     """Gives 0, which no row has, if the field is absent or damaged."""
-    text = row_fields(row).get(key, "")
+    text = attributes.fields(row).get(key, "")
     return int(text) if re.fullmatch(r"[0-9]{1,18}", text) else 0
 
 

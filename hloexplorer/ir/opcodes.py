@@ -21,6 +21,7 @@ COMMUTATIVE = _words("add and maximum minimum multiply or xor")
 COLLECTIVES = _words("""
     all-gather all-reduce all-to-all collective-broadcast collective-permute reduce-scatter
 """)
+CONTROL_FLOW = _words("call conditional while")
 DEVICE_IDS = _words("replica-id partition-id")
 POINT_TO_POINT = _words("send send-done recv recv-done")
 ALWAYS_SIDE_EFFECTING = POINT_TO_POINT | _words("""

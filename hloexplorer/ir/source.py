@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hloexplorer.ir import attributes
-from hloexplorer.ir.frame_tables import frames_of, row_fields
+from hloexplorer.ir.frame_tables import frames_of
 from hloexplorer.ir.module import Instruction, Module
 
 _NOTEBOOK_CELL = re.compile(r"ipykernel_\d+[/\\]\d+\.py$|^<(ipython-input|magic)")
@@ -78,11 +78,11 @@ def source_stack(instruction: Instruction, module: Module) -> list[SourceLocatio
 
 
 def _own_stack(instruction: Instruction, module: Module) -> list[SourceLocation]:
-    metadata, stack = row_fields(instruction.attributes.get("metadata", "")), []
+    metadata, stack = attributes.fields(instruction.attributes.get("metadata", "")), []
     with suppress(KeyError, ValueError):  # Metadata is optional, and dumps are trimmed by hand.
         for frame in frames_of(instruction, module):
-            location = row_fields(module.tables["StackFrames"][frame])["file_location_id"]
-            place = row_fields(module.tables["FileLocations"][int(location)])
+            location = attributes.fields(module.tables["StackFrames"][frame])["file_location_id"]
+            place = attributes.fields(module.tables["FileLocations"][int(location)])
             file = module.tables["FileNames"][int(place["file_name_id"])]
             function = module.tables["FunctionNames"][int(place["function_name_id"])]
             line = int(place["line"])

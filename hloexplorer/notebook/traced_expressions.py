@@ -5,7 +5,6 @@ import linecache
 import sys
 import warnings
 from collections.abc import Callable
-from copy import deepcopy
 from itertools import count
 from typing import Any
 
@@ -35,7 +34,7 @@ class _Expression:
         self._file, self._scope = file, dict(namespace)
 
     def result(self, expression: ast.expr) -> object:
-        rest = self._reduced(deepcopy(expression), is_outermost=True)
+        rest = self._reduced(expression, is_outermost=True)
         if isinstance(rest, ast.Name):
             return self._run(rest)
         if not (isinstance(rest, ast.Call) and isinstance(rest.func, ast.Name)):

@@ -78,32 +78,38 @@ class View:
     def go_to(self, step: int) -> None:
         """Moves there. The selection follows an instruction that is renamed or replaced."""
         if self.selected:
-            self.selected = self._selection_at(step)
+            follow = self._later_selection if step > self.step else self._earlier_selection
+            self.selected = follow(step)
         self.step = step
         self.show_hunk(0)
         self.clear_overlays()
 
-    def _selection_at(self, step: int) -> str:
-        trace, name = self.trace, self.selected
-        if step > self.step:
-            # A rule's step shows what it replaces, so the selection moves on one step later.
-            crossed = [
-                n for n in range(max(1, self.step), step + 1) if n < step or self._is_whole(n)
-            ]
-        else:
-            crossed = list(range(self.step, step, -1))
-        is_there = self._graph_at(step).find(name) is not None
-        if is_there and (step < self.step or all(trace.steps[n - 1].keeps_names for n in crossed)):
-            return name
-        if sum(map(self._is_whole, crossed)) * trace.before.instruction_count > _MOST_FOLLOWED:
+    def _later_selection(self, step: int) -> str:
+        name, steps = self.selected, self.trace.steps
+        # A rule's step shows what it replaces, so the selection moves on one step later.
+        crossed = [n for n in range(max(1, self.step), step + 1) if n < step or self._is_whole(n)]
+        is_kept = all(steps[n - 1].keeps_names for n in crossed) and self._graph_at(step).find(name)
+        if is_kept or self._is_too_far_to_follow(crossed):
             return name
         for number in crossed:
-            if step > self.step:
-                is_done = number == self.step and self._is_whole(number) and self.has(name)
-                name = name if is_done else later_name(trace, number, name) or name
-            elif not self._graph_at(step).find(name):
-                name = earlier_name(trace, number, name) or name
+            is_done = number == self.step and self._is_whole(number) and self.has(name)
+            name = name if is_done else later_name(self.trace, number, name) or name
         return name
+
+    def _earlier_selection(self, step: int) -> str:
+        name, graph, crossed = self.selected, self._graph_at(step), range(self.step, step, -1)
+        if graph.find(name) or self._is_too_far_to_follow(crossed):
+            return name
+        for number in crossed:
+            name = earlier_name(self.trace, number, name) or name
+            if graph.find(name):
+                break
+        return name
+
+    def _is_too_far_to_follow(self, crossed: Sequence[int]) -> bool:
+        return (
+            sum(map(self._is_whole, crossed)) * self.trace.before.instruction_count > _MOST_FOLLOWED
+        )
 
     def show_hunk(self, hunk: int) -> None:
         self.hunk, self._centre, self._revealed, self.spotlight = hunk, None, {}, None

@@ -121,6 +121,11 @@ class Node:
         return self.computation.name, self.name
 
     @property
+    def op_name(self) -> str:
+        """The name scope that the front end recorded, which most passes hand on."""
+        return attributes.fields(self.attributes.get("metadata", "")).get("op_name", "")
+
+    @property
     def dtype(self) -> str:
         return self.shape.dtype
 
@@ -256,6 +261,9 @@ class Graph:
     @property
     def entry(self) -> LiveComputation:
         return self.computations[self.origin.entry_name]
+
+    def all_nodes(self) -> list[Node]:
+        return [node for each in self.computations.values() for node in each.nodes.values()]
 
     def find(self, name: str) -> Node | None:
         """The instruction of this name, looking in the entry first."""

@@ -35,7 +35,7 @@ class MatchFinder:
 
     def explain(self, a_pass: Pass, name: str) -> Explanation:
         node = self._editor.graph.node_named(name)
-        place, driver = (node.computation.name, node.name), self._driver(a_pass)
+        place, driver = node.key, self._driver(a_pass)
         rules = [rule for rule in a_pass.rules if rule.pattern.admits(node.opcode)]
         # If the pass has one rule, its pattern is the best account of what the pass is for.
         rules = list(a_pass.rules) if len(a_pass.rules) == 1 else rules

@@ -83,7 +83,8 @@ def compare_sides(
     )
     report, profiles, profiler_failure = _run(job, grid.size // host_count)
 
-    compilations = _compilations(sides, report)
+    installed = versions()
+    compilations = _compilations(job, report, installed)
     outputs = tuple(_compare_outputs(modules[0], report, settings.rtol, settings.atol))
     verdict, doubts = _judge(outputs, modules)
     timings = {
@@ -109,7 +110,7 @@ def compare_sides(
         backend=report.platform.backend,
         device=_device_text(report.platform, grid, host_count),
         jax_version=report.platform.jax_version,
-        versions=versions() | {"runtime": report.platform.runtime_version},
+        versions=installed | {"runtime": report.platform.runtime_version},
         sides=sides.descriptions(),
         inputs=origin,
         outputs=outputs,
@@ -136,17 +137,19 @@ def _run(job: Run, host_devices: int) -> tuple[RunReport, dict[str, Profile], st
             return report, {}, str(error)
 
 
-def _compilations(sides: Sides, report: RunReport) -> dict[str, Compilation]:
+def _compilations(
+    job: Run, report: RunReport, installed: Mapping[str, str]
+) -> dict[str, Compilation]:
     return {
         variant.label: Compilation(
             partial(parse, variant.text, verify=False),
             partial(parse, report.compiled[variant.label].final_text, verify=False),
             report.platform.backend,
             dict(variant.flags),
-            versions(),
+            installed,
             disabled_passes=variant.disabled_passes,
         )
-        for variant in sides.variants()
+        for variant in job.variants
         if variant.label in report.compiled
     }
 

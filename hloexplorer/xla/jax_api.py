@@ -92,7 +92,8 @@ def compile_text(
     )
     options.executable_build_options.use_spmd_partitioning = False
     options.executable_build_options.use_shardy_partitioner = False
-    return _compile(text_to_stablehlo(text), devices, options)
+    with _parsed(text_to_stablehlo(text)) as module:
+        return _compile(module, devices, options)
 
 
 def compile_as_jax(
@@ -110,12 +111,12 @@ def compile_as_jax(
     build.use_spmd_partitioning = grid.partitions > 1
     if b"mhlo.sharding" in stablehlo and b"sdy" not in stablehlo:
         build.use_shardy_partitioner = False
-    with mlir.make_ir_context():
-        main = ir.SymbolTable(ir.Module.parse(stablehlo).operation)["main"]
+    with _parsed(stablehlo) as module:
+        main = ir.SymbolTable(module.operation)["main"]
         dims = [tuple(getattr(each, "shape", ())) for each in main.type.inputs]
         build.allow_spmd_sharding_propagation_to_parameters = _are_free(main, "arg_attrs")
         build.allow_spmd_sharding_propagation_to_output = _are_free(main, "res_attrs")
-    executable = _compile(stablehlo, devices, options)
+        executable = _compile(module, devices, options)
     is_sharded = grid.partitions > 1 and grid.replicas == 1
     shardings = (executable.get_parameter_shardings() or []) if is_sharded else []
     parts = (
@@ -131,19 +132,25 @@ def _are_free(function: Any, key: str) -> list[bool]:
     return [not _SHARDING.search(str(each)) for each in settings] or [True]
 
 
-def _compile(stablehlo: bytes, devices: Sequence[Any], options: Any) -> Any:
+@contextmanager
+def _parsed(stablehlo: bytes) -> Iterator[Any]:
+    """Gives the MLIR module, and loads any library that it calls."""
     if b"lapack_" in stablehlo:
         _load_lapack()
     with mlir.make_ir_context():
-        module, device_list = ir.Module.parse(stablehlo), _jax.DeviceList(tuple(devices))
-        foreign = _leave_out_copies(module) if devices[0].platform != "cpu" else set()
-        try:
-            return compiler.backend_compile_and_load(
-                devices[0].client, module, device_list, options, []
-            )
-        except jax.errors.JaxRuntimeError as error:
-            if not (foreign and "=> StableHLO failed" in str(error)):
-                raise
+        yield ir.Module.parse(stablehlo)
+
+
+def _compile(module: Any, devices: Sequence[Any], options: Any) -> Any:
+    foreign = _leave_out_copies(module) if devices[0].platform != "cpu" else set()
+    device_list = _jax.DeviceList(tuple(devices))
+    try:
+        return compiler.backend_compile_and_load(
+            devices[0].client, module, device_list, options, []
+        )
+    except jax.errors.JaxRuntimeError as error:
+        if not (foreign and "=> StableHLO failed" in str(error)):
+            raise
     raise HloError(
         "XLA's GPU compiler takes only StableHLO, which cannot say this module's "
         f"{' or '.join(sorted(foreign))}."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 from hloexplorer.diffing.diff import Diff
-from hloexplorer.diffing.labels import NO_BEARING_ON_VALUES, callees, changed_traits
+from hloexplorer.diffing.labels import callees, do_the_same
 from hloexplorer.rewrite.graph import Graph, Node
 from hloexplorer.rewrite.trace import Step
 from hloexplorer.xla.jobs.inspecting import Fingerprints
@@ -75,7 +75,7 @@ class Walk:
     def _cause_of(self, found: Origin) -> Origin | None:
         """If both sides do the same op, the difference came in through an operand or a callee."""
         a, b = found.before, found.after
-        if not set(changed_traits(a.instruction, b.instruction)) <= NO_BEARING_ON_VALUES.keys():
+        if not do_the_same(a.instruction, b.instruction):
             return None
         edges = list(zip(a.operands, b.operands, strict=False))
         operands = [each for each in map(self._differs, edges) if each and each.turn <= found.turn]

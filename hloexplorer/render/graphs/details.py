@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from hloexplorer.ir import attributes
 from hloexplorer.ir.printer import instruction_text
 from hloexplorer.ir.shape import Shape
 from hloexplorer.ir.source import SourceLocation, source_stack, users_frame
@@ -23,7 +22,7 @@ def node_details(node: Node) -> dict[str, Any]:
         "opcode": node.opcode,
         "computation": node.computation.name,
         "hlo": text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + " …",
-        "op_name": attributes.fields(node.attributes.get("metadata", "")).get("op_name", ""),
+        "op_name": node.op_name,
         "callees": list(node.instruction.callees),
     }
     stack = source_stack(node.instruction, node.computation.graph.origin)

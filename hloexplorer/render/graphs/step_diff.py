@@ -18,8 +18,8 @@ class StepDiff:
     """The diff across one step of a trace, with the marks and the text that show it."""
 
     def __init__(self, trace: Trace, step: int) -> None:
-        self._modules = trace.module_at(step - 1), trace.module_at(step)
         self.diff = step_diff(trace, step)
+        self._modules = self.diff.before, self.diff.after
         self.hunks = hunks(self.diff)
 
     @cached_property

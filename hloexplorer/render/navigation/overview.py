@@ -26,15 +26,11 @@ def by_computation(graph: Graph) -> list[Row]:
 
 
 def by_scope(graph: Graph) -> list[Row]:
-    return _scope_rows(_all_nodes(graph), ())
+    return _scope_rows(graph.all_nodes(), ())
 
 
 def in_scope(graph: Graph, scope: Sequence[str]) -> list[Node]:
-    return [node for node in _all_nodes(graph) if _scope(node)[: len(scope)] == tuple(scope)]
-
-
-def _all_nodes(graph: Graph) -> list[Node]:
-    return [node for each in graph.computations.values() for node in each.nodes.values()]
+    return [node for node in graph.all_nodes() if _scope(node)[: len(scope)] == tuple(scope)]
 
 
 class _CallTree:

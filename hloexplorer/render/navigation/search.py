@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from hloexplorer.ir import attributes
 from hloexplorer.ir.module import Module
 from hloexplorer.ir.source import SourceLocation, source_location, source_stack, users_frame
 from hloexplorer.render.graphs.details import shape_text
@@ -22,7 +21,7 @@ def search(graph: Graph, query: str) -> dict[str, Any]:
     words = _words(query)
     patterns = list(map(_pattern, words))
     text_of = searchable_text(graph.origin)
-    found = [node for each in graph.computations.values() for node in each.nodes.values()]
+    found = graph.all_nodes()
     for pattern in map(re.compile, patterns):
         found = [node for node in found if pattern.search(text_of(node))]
     entry = graph.entry
@@ -62,9 +61,8 @@ def searchable_text(module: Module) -> Callable[[Node], str]:
         if key not in origins:
             stack = source_stack(node.instruction, module)
             location = users_frame(stack)
-            scope = attributes.fields(metadata).get("op_name", "")
             code = location.code() if location else ""
-            origins[key] = " ".join([*map(_place, stack), code, scope])
+            origins[key] = " ".join([*map(_place, stack), code, node.op_name])
         return f"{node.name} {node.opcode} {node.shape} {origins[key]}".lower()
 
     return text_of

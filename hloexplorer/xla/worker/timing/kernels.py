@@ -1,11 +1,11 @@
 """What a compiled module launches, and how much memory each launch touches."""
 
 from hloexplorer.ir.module import Computation, Module
+from hloexplorer.ir.opcodes import CONTROL_FLOW
 from hloexplorer.ir.order import post_order
 from hloexplorer.rewrite.graph import Node
 
-_CONTROL_FLOW = {"call", "conditional", "while"}
-_NO_KERNEL = _CONTROL_FLOW | {
+_NO_KERNEL = CONTROL_FLOW | {
     "add-dependency",
     "after-all",
     "bitcast",
@@ -23,7 +23,7 @@ def launched_instructions(final: Module) -> dict[str, Computation]:
 
     def entered_from(name: str) -> list[str]:
         instructions = final.computations[name].instructions.values()
-        return [c for i in instructions if i.opcode in _CONTROL_FLOW for c in i.callees]
+        return [c for i in instructions if i.opcode in CONTROL_FLOW for c in i.callees]
 
     return {
         instruction.name: final.computations[name]
