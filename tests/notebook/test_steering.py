@@ -34,6 +34,7 @@ def test_an_edit_with_a_mistyped_opcode_is_applied_with_a_warning():
     explorer = hx.explore(entry("x = f32[] parameter(0)  y = sine(x)"))
     panel = explorer._tools.show("Edit HLO")
     panel._text.value = "x = f32[] parameter(0)\ny = f32[] exp(x)\nz = f32[] brand-new-op(y)"
+    panel._apply()  # A click on the button comes after leaving the box, which has applied it.
     assert explorer.trace.before.entry.root.opcode == "brand-new-op"
     assert "exponential" in panel._error.value and "brand" not in panel._error.value
 

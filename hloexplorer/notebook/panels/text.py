@@ -52,8 +52,8 @@ class EditPanel(Tool):
 
     def _apply(self) -> None:
         text, before = self._text.value, self.explorer.trace.before
-        self._error.value = ""
-        if text == self._applied:
+        if text == self._applied:  # As when a click on Apply has just made the box lose the focus.
+            self._error.value = _typos_html(before)
             return
         try:
             module = parse(text).with_inputs_of(before)
@@ -61,13 +61,15 @@ class EditPanel(Tool):
             note = "Your text is kept. The steps above are from before this edit."
             self._error.value = error_html(HloError(f"{error}\n{note}"))
             return
-        typos = typo_warnings(each.opcode for each in module.all_instructions())
-        self._error.value = "".join(
-            f'<p class="hx" role="status">⚠ {escape(each)}</p>' for each in typos
-        )
+        self._error.value = _typos_html(module)
         module = replace(module, tables=module.tables or before.tables)
         self._as_typed[module] = self._applied = text
         self.explorer.rerun(self.explorer.trace.pipeline, module)
+
+
+def _typos_html(module: Module) -> str:
+    typos = typo_warnings(each.opcode for each in module.all_instructions())
+    return "".join(f'<p class="hx" role="status">⚠ {escape(each)}</p>' for each in typos)
 
 
 class ExportPanel(Tool):
