@@ -41,7 +41,7 @@ def modules_in(directory: Path) -> dict[str, list[DumpFile]]:
     if not found:
         raise HloError(
             f"{directory} has no files like module_0001.jit_f.before_optimizations.txt. To write "
-            "them, run with XLA_FLAGS='--xla_dump_to=DIRECTORY --xla_dump_hlo_pass_re=.*'."
+            "them, run with XLA_FLAGS='--xla_dump_to=DIRECTORY --xla_dump_hlo_pass_re=.+'."
         )
     return {
         module: [_dump_file(directory, each) for each in _of_the_last_run(directory, found[module])]

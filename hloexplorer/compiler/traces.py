@@ -31,7 +31,7 @@ _NOT_PASSES = {
     "instructions, and folds identities such as x + 0.",
     BETWEEN_PIPELINES: "XLA changed the module here, outside any pass that it names.",
     SCHEDULING: "XLA chose the order of the instructions here, outside any pass that it names.",
-    ALL_PASSES: "The dump has only the two ends. For each pass, add --xla_dump_hlo_pass_re=.+.",
+    ALL_PASSES: "The dump has only the two ends. Add --xla_dump_hlo_pass_re=.+ to see each pass.",
 }
 # These print the module as MLIR and read it back, which gives every instruction a new name.
 _THROUGH_MLIR = (CONVERSION, "shardy-xla")

@@ -89,7 +89,7 @@ def _walk_back(
 
 def _birth(trace: Trace, made_at: int) -> str:
     if not made_at:
-        return "was there before any pass ran"
+        return "is already in the start module"
     step = trace.steps[made_at - 1]
     if not step.is_one_pass:
         return f"was made at step {made_at:,}, by {step.pass_name} or a pass that was not dumped"

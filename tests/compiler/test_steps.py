@@ -100,6 +100,8 @@ def test_copy_insertion_inserts_copies_and_can_be_opened():
     assert len(copies) == len(trace.after.all_with_opcode("copy")) > 0
     inner = trace.steps[number - 1].inner
     assert inner.steps[0].pass_name == "adding_copies_to_resolve_interference"
+    earlier_work = hx.history(inner, inner.after.all_with_opcode("fusion")[0].name)
+    assert "is already in the start module" in earlier_work.sentence
     assert (inner.before, inner.after) == (trace.module_at(number - 1), trace.module_at(number))
 
 
